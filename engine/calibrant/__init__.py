@@ -1,0 +1,1 @@
+"""Calibrant measures whether an analysis has the error rate that it claims."""

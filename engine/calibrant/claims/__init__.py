@@ -1,0 +1,3 @@
+"""Claims."""
+
+CLAIMS = {"fdr": None, "fwer": None, "pvalue": None}

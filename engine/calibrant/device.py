@@ -1,0 +1,61 @@
+"""The device: choosing it, describing it, and fitting work to it."""
+
+import shutil
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import psutil
+from jax import lax
+
+from calibrant.errors import InputError
+
+T = TypeVar("T")
+
+CUDA_HINT = (
+    "An NVIDIA GPU is present but JAX cannot use it. Install the cuda extra: "
+    "pip install '.[cuda]' in Calibrant's folder."
+)
+
+
+def choose(kind: str | None = None) -> Any:
+    """The first device of a kind (cpu, gpu or tpu), or the best that JAX has."""
+    try:
+        return jax.devices(kind)[0]
+    except RuntimeError as error:
+        extra = "cuda" if kind == "gpu" else kind
+        raise InputError(
+            f"JAX finds no {kind} here. If there is one, install the {extra} extra: "
+            f"pip install '.[{extra}]' in Calibrant's folder."
+        ) from error
+
+
+def cores() -> int:
+    """How many CPU cores this process may use."""
+    process = psutil.Process()
+    allowed = process.cpu_affinity() if hasattr(process, "cpu_affinity") else None
+    return len(allowed) if allowed else int(psutil.cpu_count() or 1)
+
+
+def describe(device: Any) -> str:
+    detail = f"{cores()} cores" if device.platform == "cpu" else device.device_kind
+    return f"{device.platform} ({detail})"
+
+
+def unused_gpu() -> bool:
+    return jax.default_backend() == "cpu" and shutil.which("nvidia-smi") is not None
+
+
+def memory(device: Any) -> int:
+    """Bytes that the engine can count on."""
+    stats = device.memory_stats()
+    return int(stats["bytes_limit"] if stats else psutil.virtual_memory().total // 2)
+
+
+def over_replicates(one: Callable[[Any], T], batch: Any) -> T:
+    """Map over the leading axis: in turn on a CPU, to stay in cache, and else all at once."""
+    one = jax.jit(one)
+    result: T = lax.platform_dependent(
+        batch, cpu=lambda each: lax.map(one, each), default=jax.vmap(one)
+    )
+    return result

@@ -1,0 +1,32 @@
+"""Testing the mean of losses in [0, 1] by betting (Waudby-Smith and Ramdas 2024).
+
+A bettor stakes a fixed fraction of their wealth on each loss falling below a bound, or above it.
+If the true mean is on the other side, the wealth is a supermartingale, so it ever reaches 1 / risk
+with probability at most risk. Averaging over a grid of fractions keeps that guarantee, and leaves
+a state that is a sum of logs: it vectorises, resumes and merges by addition.
+
+These functions compute in the array library of their input: float64 for NumPy, traceable for JAX.
+"""
+
+from typing import Any, Literal
+
+import numpy as np
+
+Side = Literal["below", "above"]
+
+FRACTIONS = np.array([0.99, 0.8, 0.6, 0.45, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 0.003, 0.001])
+WEIGHTS = np.array([0.36, *[0.1] * 4, *[0.04] * 5, 0.02, 0.02])
+"""The boldest bet has the most weight: it is the best one when losses vary little."""
+
+
+def log_growth(losses: Any, bound: Any, side: Side) -> Any:
+    """The log of the factor by which a loss multiplies each bet's wealth, on a new last axis."""
+    gain = (bound - losses) / (1 - bound) if side == "below" else (losses - bound) / bound
+    return gain.__array_namespace__().log1p(gain[..., None] * FRACTIONS)
+
+
+def log_e_value(log_wealth: Any) -> Any:
+    """Mix the bets, which lie along the last axis."""
+    xp = log_wealth.__array_namespace__()
+    best = xp.max(log_wealth, axis=-1, keepdims=True)
+    return best[..., 0] + xp.log(xp.sum(xp.exp(log_wealth - best) * WEIGHTS, axis=-1))

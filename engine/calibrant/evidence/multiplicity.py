@@ -1,0 +1,50 @@
+"""Corrections for testing many features. NaN means not tested, and is outside the family."""
+
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+Correction = Literal["bh", "holm", "bonferroni", "none"]
+
+
+def _multiplier(correction: Correction, rank: Any, family: Any) -> Any:
+    """What the p-value of a one-based rank is multiplied by."""
+    return {"bh": family / rank, "holm": family - rank + 1, "bonferroni": family, "none": 1}[
+        correction
+    ]
+
+
+def adjust(p: Any, correction: Correction = "bh") -> Any:
+    """Adjusted p-values of a vector, in the array library and precision of the input."""
+    xp = p.__array_namespace__()
+    order = xp.argsort(p)
+    scaled = p[order] * _multiplier(correction, xp.arange(1, len(p) + 1), xp.sum(~xp.isnan(p)))
+    scaled = xp.where(scaled < 1, scaled, 1)
+    if correction == "bh":
+        scaled = xp.minimum.accumulate(scaled[::-1])[::-1]
+    else:
+        scaled = xp.maximum.accumulate(scaled)
+    return xp.where(xp.isnan(p), xp.nan, scaled[xp.argsort(order)])
+
+
+def discoveries(log_p: jax.Array, level: jax.Array | float, correction: Correction) -> jax.Array:
+    """Where `adjust` would be at most `level`, found without sorting.
+
+    The number of discoveries is a fixed point of counting the p-values under the threshold that
+    it implies: the largest for Benjamini-Hochberg's step up, and the smallest for Holm's step down.
+    """
+    family = jnp.sum(~jnp.isnan(log_p))
+
+    def passing(count: jax.Array) -> jax.Array:
+        rank = jnp.clip(count if correction == "bh" else count + 1, 1, family)
+        return log_p <= jnp.log(level / _multiplier(correction, rank, family))
+
+    start = family if correction == "bh" else jnp.zeros_like(family)
+    _, count = lax.while_loop(
+        lambda counts: counts[0] != counts[1],
+        lambda counts: (counts[1], passing(counts[1]).sum()),
+        (start, passing(start).sum()),
+    )
+    return passing(count)

@@ -1,0 +1,146 @@
+"""Turns a pure JAX function of one replicate into a method that runs in batches."""
+
+import hashlib
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from calibrant.device import over_replicates
+from calibrant.errors import InputError
+from calibrant.methods.protocol import Batch, Draws, Identity, Result, Runner
+from calibrant.study import Study
+from calibrant.study.covariates import covariates, determines
+from calibrant.study.units import units_of
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Model:
+    """The design of one replicate, as arrays over samples."""
+
+    x: jax.Array
+    """The tested variable: 1 in the alternative group and else 0, or its centred value."""
+    compared: jax.Array
+    """False for samples whose level is outside the contrast."""
+    covariates: jax.Array
+    """Samples by columns, of full rank: the intercept, then the rest in treatment coding."""
+    basis: jax.Array
+    """Orthonormal columns that span `covariates`."""
+    unit: jax.Array
+    """Samples with the same number here are not independent."""
+    counts: bool = field(metadata={"static": True})
+    level: float = field(metadata={"static": True})
+    sizes: tuple[int, int] | None = field(metadata={"static": True})
+    """The real study's group sizes, or None if the tested variable is continuous."""
+
+    @property
+    def matrix(self) -> jax.Array:
+        """The model matrix, with the tested variable last."""
+        return jnp.column_stack([self.covariates, self.x])
+
+    @property
+    def residual_df(self) -> int:
+        return self.basis.shape[0] - self.basis.shape[1] - 1
+
+
+Test = Callable[[jax.Array, Model, jax.Array], Result]
+"""One replicate: samples by features, its model, and a random key."""
+
+
+def model_of(study: Study, level: float, formula: str | None = None) -> Model:
+    fixed, alternative = covariates(study, formula), int(study.x.sum())
+    return Model(
+        x=jax.device_put(study.x),
+        compared=jax.device_put(study.compared),
+        covariates=jax.device_put(fixed),
+        basis=jax.device_put(np.linalg.qr(fixed)[0]),
+        unit=jax.device_put(units_of(study).of_sample),
+        counts=study.kind == "counts",
+        level=level,
+        sizes=(int(study.compared.sum()) - alternative, alternative)
+        if study.design.levels
+        else None,
+    )
+
+
+@partial(jax.jit, static_argnums=0)
+def run_batch(test: Test, model: Model, draws: Draws) -> Result:
+    def one(draw: Draws) -> Result:
+        assert draw.y is not None
+        return test(draw.y, replace(model, x=draw.x), draw.key)
+
+    # A GPU would otherwise multiply in TF32, which keeps three digits.
+    with jax.default_matmul_precision("highest"):
+        return over_replicates(one, draws)
+
+
+@dataclass(frozen=True)
+class DeviceRunner:
+    test: Test
+    model: Model
+    study: Study
+    workers: None = None
+
+    def __call__(self, draws: Draws, /) -> Batch:
+        if draws.y is None:
+            real = jax.device_put(self.study.y)
+            draws = draws._replace(y=jnp.broadcast_to(real, (len(draws.x), *real.shape)))
+        return Batch(run_batch(self.test, self.model, draws))
+
+
+@cache
+def _engine_source() -> bytes:
+    root = Path(__file__).parents[1]
+    files = sorted([*root.glob("methods/**/*.py"), *root.glob("numerics/*.py")])
+    return b"".join(file.read_bytes() for file in files)
+
+
+@dataclass(frozen=True)
+class DeviceMethod:
+    name: str
+    description: str
+    test: Test
+    needs_counts: bool = False
+    takes_formula: bool = True
+    """False for a two-group test, which sees no covariates."""
+    formula: str | None = None
+    source: str | None = None
+    """The code to hash, if it is not the engine's own."""
+
+    @property
+    def identity(self) -> Identity:
+        code = _engine_source() if self.source is None else self.source.encode()
+        digest = hashlib.sha256(code + f"{self.name} {self.formula}".encode()).hexdigest()
+        formula = f" Formula: {self.formula}" if self.formula else ""
+        return Identity(self.name, inspect.cleandoc(self.description) + formula, digest)
+
+    @contextmanager
+    def prepare(self, study: Study, level: float) -> Iterator[Runner]:
+        if self.needs_counts and study.kind != "counts":
+            raise InputError(
+                f"'{self.name}' needs raw counts, and this matrix holds other values (logs, TPM or "
+                "intensities). Give the counts, or use 'limma'. If they are counts: --kind counts."
+            )
+        if not self.takes_formula and self.formula:
+            raise InputError(f"'{self.name}' takes no formula. Use 'ols' or 'limma'.")
+        if not self.takes_formula and study.design.levels is None:
+            raise InputError(
+                f"'{self.name}' compares two groups, and '{study.design.test}' is a number. "
+                "Use 'ols' or 'limma'."
+            )
+        model = model_of(study, level, self.formula)
+        if self.formula and (
+            model.residual_df < 1 or determines(covariates(study, self.formula), study.x)
+        ):
+            raise InputError(
+                f"The formula '{self.formula}' leaves nothing to estimate the effect of "
+                f"'{study.design.test}' or its error from. Remove a term."
+            )
+        yield DeviceRunner(self.test, model, study)

@@ -1,0 +1,51 @@
+"""Tests of one feature at a time. A feature with no variance to test against is not tested."""
+
+import jax
+import jax.numpy as jnp
+
+from calibrant.methods.batched import DeviceMethod, Model
+from calibrant.methods.normalise import log_scale
+from calibrant.methods.protocol import Result
+from calibrant.numerics.linear import least_squares
+from calibrant.numerics.tails import log_p_of_t
+
+
+def _t_test(estimate: jax.Array, variance: jax.Array, df: jax.Array | float) -> Result:
+    # Rounding leaves a trace of variance where there is none.
+    t = jnp.where(variance > (1e-6 * estimate) ** 2, estimate / jnp.sqrt(variance), jnp.nan)
+    return Result(log_p_of_t(t, df), estimate)
+
+
+def group_moments(y: jax.Array, model: Model) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """The difference of the two groups' means, their sums of squares, and their sizes."""
+    member = jnp.stack([1 - model.x, model.x]) * model.compared
+    sizes = member.sum(axis=1, keepdims=True)
+    y = y - y[jnp.argmax(model.compared)]
+    means = member @ y / sizes
+    return means[1] - means[0], member @ (y - member.T @ means) ** 2, sizes
+
+
+def student(y: jax.Array, model: Model, key: jax.Array) -> Result:
+    difference, squares, sizes = group_moments(log_scale(y, model), model)
+    df = sizes.sum() - 2
+    return _t_test(difference, (squares[0] + squares[1]) / df * (1 / sizes).sum(), df)
+
+
+def welch(y: jax.Array, model: Model, key: jax.Array) -> Result:
+    difference, squares, sizes = group_moments(log_scale(y, model), model)
+    parts = squares / (sizes * (sizes - 1))
+    variance = parts[0] + parts[1]
+    shares = (parts / variance) ** 2 / (sizes - 1)
+    return _t_test(difference, variance, 1 / (shares[0] + shares[1]))
+
+
+def ols(y: jax.Array, model: Model, key: jax.Array) -> Result:
+    fit = least_squares(log_scale(y, model), model.basis, model.x)
+    return _t_test(fit.estimate, fit.variance * fit.unscaled, model.residual_df)
+
+
+METHODS = (
+    DeviceMethod("t", "Student's t-test; on log CPM for counts.", student, takes_formula=False),
+    DeviceMethod("welch", "Welch's t-test; on log CPM for counts.", welch, takes_formula=False),
+    DeviceMethod("ols", "Linear regression per feature; on log CPM for counts.", ols),
+)

@@ -1,0 +1,59 @@
+"""Moderated t-tests: limma (Smyth 2004), its trend, and voom (Law et al. 2014)."""
+
+import jax
+import jax.numpy as jnp
+
+from calibrant.methods.batched import DeviceMethod, Model
+from calibrant.methods.moderation import fit_prior
+from calibrant.methods.normalise import library_sizes, log_scale
+from calibrant.methods.protocol import Result
+from calibrant.numerics.linear import Fit, least_squares, total
+from calibrant.numerics.smooth import lowess
+from calibrant.numerics.tails import log_p_of_t
+
+
+def varies(y: jax.Array) -> jax.Array:
+    """Which features are not constant. The others are not tested and inform no prior."""
+    return total(y != y[0]) > 0
+
+
+def moderated(fit: Fit, df: int, tested: jax.Array, trend: jax.Array | None = None) -> Result:
+    variance = jnp.where(tested, fit.variance, jnp.nan)
+    prior = fit_prior(variance, df, trend)
+    t = fit.estimate / jnp.sqrt(prior.shrink(variance, df) * fit.unscaled)
+    return Result(log_p_of_t(t, jnp.minimum(df + prior.df, df * tested.sum())), fit.estimate)
+
+
+def limma(y: jax.Array, model: Model, key: jax.Array) -> Result:
+    fit = least_squares(log_scale(y, model), model.basis, model.x)
+    return moderated(fit, model.residual_df, varies(y))
+
+
+def limma_trend(y: jax.Array, model: Model, key: jax.Array) -> Result:
+    logs = log_scale(y, model)
+    fit = least_squares(logs, model.basis, model.x)
+    return moderated(fit, model.residual_df, varies(y), total(logs) / len(y))
+
+
+def precision_weights(y: jax.Array, model: Model) -> tuple[jax.Array, jax.Array]:
+    """Log2 counts per million, and the weights that their mean-variance trend gives them."""
+    offset = jnp.log2((library_sizes(y) + 1) / 1e6)
+    log_counts = jnp.log2(y + 0.5)
+    logs = log_counts - offset
+    fit = least_squares(logs, model.basis, model.x)
+    abundance = jnp.where(varies(y), total(log_counts) / len(y), jnp.nan)
+    trend = lowess(abundance, fit.variance**0.25, span=0.5)
+    return logs, jnp.maximum(trend(log_counts - fit.residuals), 1e-3) ** -4
+
+
+def voom(y: jax.Array, model: Model, key: jax.Array) -> Result:
+    logs, weights = precision_weights(y, model)
+    fit = least_squares(logs, model.basis, model.x, weights)
+    return moderated(fit, model.residual_df, varies(y))
+
+
+METHODS = (
+    DeviceMethod("limma", "Moderated t-test, after limma; on log CPM for counts.", limma),
+    DeviceMethod("limma-trend", "Moderated t-test whose prior follows the mean.", limma_trend),
+    DeviceMethod("voom", "TMM, precision weights and a moderated t-test.", voom, needs_counts=True),
+)

@@ -1,0 +1,59 @@
+"""Library sizes and log counts per million."""
+
+import jax
+import jax.numpy as jnp
+
+from calibrant.methods.batched import Model
+from calibrant.numerics import order
+from calibrant.numerics.linear import total
+
+
+def _central(values: jax.Array, trim: float) -> jax.Array:
+    """Which values are left when a share is trimmed from each end. Ties go by their mean rank."""
+    count = jnp.sum(~jnp.isnan(values), axis=1)
+    cut = (count * round(100 * trim)) // 100
+    ranks = jnp.stack([cut, jnp.maximum(count - 1 - cut, 0)], axis=1)
+    edge = order.select(values, ranks)
+    rank = edge.below + (edge.equal - 1) / 2
+    edge_stays = (rank >= ranks[:, :1]) & (rank <= ranks[:, 1:])
+    low, high = edge.value[:, :1], edge.value[:, 1:]
+    above = (values > low) | ((values == low) & edge_stays[:, :1])
+    return above & ((values < high) | ((values == high) & edge_stays[:, 1:]))
+
+
+def tmm_factors(y: jax.Array) -> jax.Array:
+    """Trimmed mean of M values (Robinson and Oshlack 2010), scaled to a geometric mean of one.
+
+    It assumes that most features do not change. Zeros take no part in a comparison.
+    """
+    depth = y.sum(axis=1, keepdims=True)
+    quartile = order.quantile(jnp.where(total(y) > 0, y, jnp.nan), 0.75) / depth[:, 0]
+    typical = jnp.where(
+        2 * jnp.sum(quartile > 0) >= len(y),
+        jnp.argmin(jnp.abs(quartile - quartile.mean())),
+        jnp.argmax(jnp.sqrt(y).sum(axis=1)),
+    )
+    base, base_depth = y[typical], depth[typical]
+    both = jnp.where((y > 0) & (base > 0), y, jnp.nan)
+    ratio = both / base
+    kept = _central(ratio, 0.3) & _central(both * base, 0.05)
+    weights = jnp.where(kept, 1 / (1 / y - 1 / depth + 1 / base - 1 / base_depth), 0)
+    change = jnp.where(kept, jnp.log(ratio * (base_depth / depth)), 0)
+    log_factors = jnp.nan_to_num((weights * change).sum(axis=1) / weights.sum(axis=1))
+    return jnp.exp(log_factors - log_factors.mean())
+
+
+def library_sizes(y: jax.Array) -> jax.Array:
+    """Each sample's depth times its TMM factor, as a column."""
+    return jnp.maximum(y.sum(axis=1) * tmm_factors(y), 1)[:, None]
+
+
+def log_scale(y: jax.Array, model: Model) -> jax.Array:
+    """Counts as log2 CPM after TMM; other values as they are.
+
+    The prior count of 2 is scaled by library size, so a zero has one value in every sample.
+    """
+    if not model.counts:
+        return y
+    sizes = library_sizes(y)
+    return jnp.log2((y / sizes * sizes.mean() + 2) * (1e6 / (sizes.mean() + 4)))

@@ -1,0 +1,76 @@
+"""The Wilcoxon rank-sum test."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from numpy.typing import NDArray
+
+from calibrant.methods.batched import DeviceMethod, Model
+from calibrant.methods.classical import group_moments
+from calibrant.methods.normalise import log_scale
+from calibrant.methods.protocol import Result
+from calibrant.numerics import order
+from calibrant.numerics.linear import total
+from calibrant.numerics.tails import NORMAL, log_p_of_t
+
+_EXACT = 8
+"""The largest size of the smaller group at which the test is exact, as in SciPy."""
+_PAIRWISE = 384
+"""Up to this many samples, comparing all pairs is faster than sorting."""
+
+
+def _exact_log_p(small: int, large: int) -> NDArray[np.float32]:
+    """Two-sided log p for each value of U, from the Gaussian binomial coefficient."""
+    ways = np.zeros(small * large + 1, dtype=object)
+    ways[0] = 1
+    for step in range(1, small + 1):
+        ways[large + step :] -= ways[: -(large + step)].copy()
+        for start in range(step):
+            ways[start::step] = np.cumsum(ways[start::step])
+    lower = (np.cumsum(ways) / ways.sum()).astype(np.float64)
+    return np.asarray(np.log(np.minimum(2 * np.minimum(lower, lower[::-1]), 1)), dtype=np.float32)
+
+
+def _by_pairs(y: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def meet(index: int, tally: jax.Array) -> jax.Array:
+        return tally + jnp.where(y > y[index], 1 << 16, y == y[index])
+
+    tally = lax.fori_loop(0, len(y), meet, jnp.zeros(y.shape, jnp.int32), unroll=8)
+    below, equal = tally >> 16, tally & 0xFFFF
+    return x @ (below + (equal + 1) / 2), total(jnp.maximum(equal**2 - 1, 0))
+
+
+def _by_sorting(y: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
+    keys, x = lax.sort((order.sortable(y.T), jnp.broadcast_to(x, y.T.shape)), is_stable=False)
+    place = jnp.arange(len(y))
+    first = lax.cummax(jnp.where(keys != jnp.roll(keys, 1, 1), place, 0), axis=1)
+    last = jnp.where(keys != jnp.roll(keys, -1, 1), place, len(y) - 1)
+    last = lax.cummin(last, axis=1, reverse=True)
+    ties = jnp.where(jnp.isnan(order.unsortable(keys)), 0, (last - first + 1.0) ** 2 - 1)
+    return (x * ((first + last) / 2 + 1)).sum(axis=1), ties.sum(axis=1)
+
+
+def wilcoxon(y: jax.Array, model: Model, key: jax.Array) -> Result:
+    """Exact for a small group without ties; else normal, corrected for ties and continuity."""
+    assert model.sizes is not None
+    logs = log_scale(y, model)
+    rank = _by_pairs if len(y) <= _PAIRWISE else _by_sorting
+    rank_sum, ties = rank(jnp.where(model.compared[:, None], logs, jnp.nan), model.x)
+    both, second = float(sum(model.sizes)), model.x.sum()
+    pairs = second * (both - second)
+    u = rank_sum - second * (second + 1) / 2
+    spread = both + 1 - ties / (both * (both - 1))
+    z = jnp.maximum(jnp.abs(u - pairs / 2) - 0.5, 0) / jnp.sqrt(pairs / 12 * spread)
+    log_p = log_p_of_t(jnp.where(spread > 1e-2, z, jnp.nan), NORMAL)
+    if min(model.sizes) <= _EXACT:
+        exact = jnp.asarray(_exact_log_p(*sorted(model.sizes)))[u.astype(jnp.int32)]
+        log_p = jnp.where((ties == 0) & (second == model.sizes[1]), exact, log_p)
+    return Result(log_p, group_moments(logs, model)[0])
+
+
+METHODS = (
+    DeviceMethod(
+        "wilcoxon", "Wilcoxon rank-sum test; on CPM for counts.", wilcoxon, takes_formula=False
+    ),
+)

@@ -1,0 +1,1 @@
+"""Draws with known truth, from a real study."""

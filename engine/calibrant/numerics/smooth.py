@@ -1,0 +1,85 @@
+"""Smooth trends across features. A feature whose x is NaN takes no part."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from calibrant.numerics import order
+
+_KNOTS = 101
+
+
+class Curve(NamedTuple):
+    """Piecewise linear on an even grid, and flat beyond it."""
+
+    start: jax.Array
+    step: jax.Array
+    heights: jax.Array
+
+    def __call__(self, x: jax.Array) -> jax.Array:
+        place = jnp.clip((x - self.start) / self.step, 0, len(self.heights) - 1)
+        left = jnp.clip(place.astype(jnp.int32), 0, len(self.heights) - 2)
+        low, high = (
+            part.at[left].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            for part in (self.heights[:-1], self.heights[1:])
+        )
+        return low + (place - left) * (high - low)
+
+
+def lowess(x: jax.Array, y: jax.Array, span: float, iterations: int = 3) -> Curve:
+    """Robust local linear regression (Cleveland 1979), fitted at every 1% of the range of x."""
+    used = ~jnp.isnan(x)
+    count = used.sum()
+    ordered = jnp.nan_to_num(order.sort(x), nan=jnp.inf)
+    start, centre = ordered[0], ordered[count // 2]
+    extent = jnp.maximum(ordered[count - 1] - start, 1e-6)
+    knots = jnp.linspace(start, start + extent, _KNOTS)[:, None]
+
+    neighbours = jnp.clip(jnp.floor(span * count + 1e-4).astype(jnp.int32), 2, count)
+    ends = lax.dynamic_slice_in_dim(jnp.pad(ordered, (0, len(x)), "edge"), neighbours - 1, len(x))
+    ends = jnp.where(jnp.arange(len(x)) <= count - neighbours, ends, jnp.inf)
+    reach = jnp.maximum(knots - ordered, ends - knots).min(axis=1, keepdims=True)
+    distance = jnp.abs(x - knots) / (reach + 1e-6 * extent)
+    kernel = jnp.where(distance < 1, (1 - distance**3) ** 3, 0)
+
+    dx, y = jnp.where(used, x - centre, 0), jnp.where(used, y, 0)
+    powers = jnp.stack([jnp.ones_like(dx), dx, dx**2, y, dx * y])
+
+    def refit(_: int, state: tuple[jax.Array, Curve]) -> tuple[jax.Array, Curve]:
+        robustness, last = state
+        moments = (powers * robustness) @ kernel.T
+        mx, mxx, my, mxy = moments[1:] / moments[0]
+        spread = mxx - mx**2
+        slope = jnp.where(spread > (1e-3 * extent) ** 2, (mxy - mx * my) / spread, 0)
+        heights = my + slope * (knots[:, 0] - centre - mx)
+        curve = last._replace(heights=jnp.where(moments[0] > 0, heights, last.heights))
+        miss = jnp.abs(y - curve(x))
+        miss /= 6 * order.median(miss) + 1e-12
+        return jnp.where(miss < 1, (1 - miss**2) ** 2, 0), curve
+
+    flat = Curve(start, extent / (_KNOTS - 1), jnp.full(_KNOTS, y.sum() / count))
+    fitted: Curve = lax.fori_loop(0, iterations + 1, refit, (used.astype(jnp.float32), flat))[1]
+    return fitted
+
+
+def natural_spline(x: jax.Array, y: jax.Array, columns: int) -> jax.Array:
+    """Fitted values of a natural cubic spline with `columns` parameters and knots at quantiles."""
+    used = ~jnp.isnan(x)
+    knots = jax.vmap(order.quantile, (None, 0))(x, jnp.linspace(0, 1, columns))
+    extent = jnp.maximum(knots[-1] - knots[0], 1e-6)
+    x, knots = (x - knots[0]) / extent, (knots[:-1, None] - knots[0]) / extent
+    cubes = jnp.maximum(x - knots, 0) ** 3 / jnp.maximum(1 - knots, 1e-6)
+    fitted, y = jnp.zeros_like(y), jnp.where(used, y, 0)
+    done: list[jax.Array] = []
+    for column in (jnp.ones_like(x), x, *(cubes[:-1] - cubes[-1])):
+        # Gram-Schmidt, since normal equations lose too much in float32 and tied knots must drop out.
+        column = jnp.where(used, column, 0)
+        size = jnp.linalg.norm(column)
+        for earlier in done:
+            column -= (earlier @ column) * earlier
+        length = jnp.linalg.norm(column)
+        done.append(jnp.where(length > 1e-4 * size, column / length, 0))
+        fitted += (done[-1] @ y) * done[-1]
+    return fitted

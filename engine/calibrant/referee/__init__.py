@@ -1,0 +1,1 @@
+"""The referee: the stream of replicates, early stopping, and the verdict."""

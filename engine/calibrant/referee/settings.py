@@ -1,0 +1,53 @@
+"""The terms of a trial."""
+
+from dataclasses import dataclass
+from math import ceil, log
+
+from calibrant.claims import CLAIMS
+from calibrant.errors import InputError, unknown
+from calibrant.evidence.multiplicity import Correction
+
+TOLERANCE = 1.5
+"""The bound on an error rate, as a multiple of the nominal one (Bradley's liberal criterion)."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    claim: str = "fdr"
+    level: float = 0.05
+    risk: float = 0.01
+    seed: int = 0
+    correction: Correction | None = None
+    """For a method with no list of its own. None means the claim's usual one."""
+    max_replicates: int | None = None
+    """Per null. None means `budget`'s default."""
+    attempt: int = 0
+    attempts: int = 1
+    """Attempts on one study get fresh draws, and an equal share of the risk each."""
+
+    def __post_init__(self) -> None:
+        if self.claim not in CLAIMS:
+            raise unknown("claim", self.claim, CLAIMS)
+        if self.correction not in (None, *(known := Correction.__args__)):  # type: ignore[attr-defined]
+            raise unknown("correction", str(self.correction), known)
+        if not 0 < self.level <= 0.5:
+            raise InputError(f"The level must be above 0 and at most 0.5, not {self.level}.")
+        if not 0 < self.risk <= 0.5:
+            raise InputError(f"The risk must be above 0 and at most 0.5, not {self.risk}.")
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"The seed must be from 0 to {2**32 - 1}, not {self.seed}.")
+        if self.max_replicates is not None and self.max_replicates < 1:
+            raise InputError("--max-replicates must be at least 1.")
+        if not 0 <= self.attempt < self.attempts:
+            raise InputError(f"Attempt {self.attempt + 1} is past the {self.attempts} allowed.")
+
+    @property
+    def own_risk(self) -> float:
+        return self.risk / self.attempts
+
+    @property
+    def budget(self) -> int:
+        """Four times what a 0/1 loss at the nominal rate needs to pass: the slowest sound case."""
+        level, bound = self.level, TOLERANCE * self.level
+        gain = level * log(level / bound) + (1 - level) * log((1 - level) / (1 - bound))
+        return self.max_replicates or 100 * ceil(4 * log(10 / self.own_risk) / gain / 100)

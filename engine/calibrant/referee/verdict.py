@@ -1,0 +1,124 @@
+"""What the referee returns. Plain data, from which every report is built."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from calibrant.findings.finding import Finding
+from calibrant.methods.protocol import Identity
+from calibrant.referee.settings import Settings
+from calibrant.study import Design
+
+Decision = Literal["CERTIFY", "REVISE", "ESCALATE"]
+Status = Literal["pass", "fail", "undecided"]
+
+
+@dataclass(frozen=True)
+class Point:
+    """A check's evidence after some replicates."""
+
+    replicates: int
+    estimate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    """The loss: pvalue, fdr, fwer, tail (the per-test rate at a fiftieth of the level), missed
+    (the share of strong planted effects that were not recovered) or failures."""
+    null: str
+    """relabelled or labels-kept; `all` for failures."""
+    signal: str
+    """What was planted: matched, standard, strong, or none for the complete null."""
+    gate: bool
+    """False if it is only reported."""
+    status: Status
+    nominal: float
+    bound: float
+    estimate: float
+    low: float
+    high: float
+    replicates: int
+    trace: tuple[Point, ...]
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Averages over the first replicates of one null with planted effects."""
+
+    null: str
+    signal: str
+    replicates: int
+    thresholds: tuple[float, ...]
+    """Increasing p-values, from the far tail to 1."""
+    null_rate: tuple[float, ...]
+    """The share of the tested null features at or below each threshold."""
+    error: float
+    """The claim's own loss: FDR, FWER or the per-test rate."""
+    error_se: float
+    power: float
+    """The share of the planted effects that were discovered. NaN if none were planted."""
+    power_se: float
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What was understood of the study."""
+
+    features: int
+    varying: int
+    samples: int
+    kind: str
+    design: Design
+    groups: dict[str, int]
+    """Samples per level of the tested variable, reference first. Empty if it is continuous."""
+    units: int
+    adjusted: dict[str, str]
+    """Each adjustment, and whether it was read as a `factor` or a `number`."""
+    notes: tuple[str, ...]
+    hashes: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    verdict: Decision
+    reason: str
+    """One or two plain sentences."""
+    discoveries: int | None
+    """On the real data. None if the method did not run."""
+    replicates: int
+    """How many times the method was run on draws."""
+    checks: tuple[Check, ...]
+    findings: tuple[Finding, ...]
+    curves: tuple[Curves, ...]
+    reference: tuple[Curves, ...]
+    """The same for the known-sound reference method, on the same draws."""
+    nulls: tuple[str, ...]
+    """Sentences on which nulls were used and what was planted."""
+    assumptions: tuple[str, ...]
+    """Sentences on what the verdict does not prove."""
+    study: Summary
+    method: Identity
+    settings: Settings
+    device: str
+    versions: dict[str, str]
+    seconds: float
+    results: pd.DataFrame | None
+    """The method on the real data, by feature: estimate, pvalue, padj (and called, if it has its
+    own list)."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The state of a running trial, for a progress bar."""
+
+    method: str
+    stage: str
+    replicates: int
+    expected: int
+    """The best guess of the total, which changes as evidence comes in."""
+    checks: tuple[Check, ...]
+    """The gates so far, without traces."""

@@ -1,0 +1,82 @@
+"""Everything in a model except the tested variable, as columns of numbers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from calibrant.errors import InputError, unknown
+from calibrant.study.sheet import is_factor, require_complete
+from calibrant.study.study import Study
+
+Matrix = NDArray[np.float64]
+
+
+def encode(sheet: pd.DataFrame, columns: Sequence[str]) -> Matrix:
+    """Treatment coding for factors; numbers are centred."""
+    parts = [
+        pd.get_dummies(sheet[name], drop_first=True)
+        if is_factor(sheet[name])
+        else sheet[name] - sheet[name].mean()
+        for name in columns
+    ]
+    return np.column_stack([np.empty((len(sheet), 0)), *parts]).astype(np.float64)
+
+
+def independent(matrix: Matrix) -> Matrix:
+    """Drop each column that the ones before it determine."""
+    basis = np.zeros((len(matrix), 0))
+    kept = []
+    for index, column in enumerate(matrix.T):
+        rest = column - basis @ (basis.T @ column)
+        if np.linalg.norm(rest) > 1e-6 * np.linalg.norm(column):
+            basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
+            kept.append(index)
+    return matrix[:, kept]
+
+
+def determines(matrix: Matrix, columns: NDArray[np.floating]) -> bool:
+    """Whether `columns` lie in the span of `matrix`."""
+    both = np.column_stack([matrix, columns])
+    return bool(independent(both).shape == independent(matrix).shape)
+
+
+def _from_formula(study: Study, formula: str) -> Matrix:
+    from formulaic import Formula, SimpleFormula
+    from formulaic.errors import FormulaicError
+
+    test = study.design.test
+    try:
+        parsed = Formula(formula)
+        if not isinstance(parsed, SimpleFormula):
+            raise InputError(f"The formula '{formula}' must have one side only, as in '~ {test}'.")
+        uses = {term: sorted(map(str, SimpleFormula([term]).required_variables)) for term in parsed}
+        for name in {name for names in uses.values() for name in names}:
+            if name not in study.sheet:
+                raise unknown("column", name, study.sheet.columns)
+            require_complete(study.sheet, [name])
+        tested = [str(term).replace("`", "") for term in parsed if test in uses[term]]
+        if tested not in ([test], [f"C({test})"]):
+            raise InputError(
+                f"The formula '{formula}' must hold '{test}' once, as a main effect of its own."
+            )
+        rest = SimpleFormula([term for term in parsed if test not in uses[term]])
+        matrix = rest.get_model_matrix(study.sheet, na_action="raise", output="numpy")
+    except (FormulaicError, SyntaxError) as error:
+        raise InputError(f"Cannot use the formula '{formula}': {error}") from error
+    if not np.isfinite(matrix).all():
+        raise InputError(f"The formula '{formula}' gives values that are not finite.")
+    return np.asarray(matrix, dtype=np.float64).reshape(len(study.sheet), -1)
+
+
+def covariates(study: Study, formula: str | None = None) -> Matrix:
+    """The intercept, the levels outside the contrast, and the adjustments; of full rank.
+
+    The adjustments are the design's unless `formula` gives others. Relabelling changes none of
+    these columns, so a model matrix is always this with the tested variable appended.
+    """
+    sheet, design = study.sheet, study.design
+    outside = encode(sheet, [design.test])[:, 1:]
+    adjust = encode(sheet, design.adjust) if formula is None else _from_formula(study, formula)
+    return independent(np.column_stack([np.ones(len(sheet)), outside, adjust]))

@@ -1,0 +1,50 @@
+"""Files to tables."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from scipy import sparse
+
+from calibrant.errors import InputError, unknown
+
+
+def separator(path: Path) -> str:
+    """The field separator of a text table: whichever splits its header most."""
+    header = pd.read_csv(path, sep="\0", header=None, nrows=1, quoting=csv.QUOTE_NONE, dtype=str)
+    return max(
+        "\t,; ", key=lambda mark: (mark != " " and str(header.iat[0, 0]).count(mark), mark == " ")
+    )
+
+
+def read_table(path: Path, text: bool = False) -> pd.DataFrame:
+    """A delimited table, compressed or not, indexed by its first column as text."""
+    try:
+        sep = separator(path)
+        header = pd.read_csv(path, sep=sep, header=None, nrows=1, dtype=str).iloc[0].dropna()
+        if header.duplicated().any():
+            twice = header[header.duplicated()].iloc[0]
+            raise InputError(f"the column '{twice}' occurs twice. Give each column its own name")
+        table = pd.read_csv(path, sep=sep, index_col=0, dtype=str if text else {0: str})
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"Cannot read {path} as a table: {str(error).strip()}.") from error
+    return table
+
+
+def read_annotated(path: Path) -> Any:
+    import anndata
+
+    try:
+        return anndata.read_h5ad(path)
+    except (OSError, KeyError, TypeError) as error:
+        raise InputError(f"Cannot read {path} as an AnnData file: {error}.") from error
+
+
+def annotated_matrix(annotated: Any, layer: str | None) -> pd.DataFrame:
+    """Features by samples from an AnnData object."""
+    if layer is not None and layer not in annotated.layers:
+        raise unknown("layer", layer, annotated.layers)
+    values = annotated.X if layer is None else annotated.layers[layer]
+    values = values.toarray() if sparse.issparse(values) else values
+    return pd.DataFrame(values.T, index=annotated.var_names, columns=annotated.obs_names)

@@ -1,0 +1,135 @@
+"""Typing the sample sheet, and settling the design against it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from calibrant.errors import InputError, some, unknown
+from calibrant.study.design import Design
+
+UNIT_WORDS = "donor|patient|subject|individual|ind|participant|mouse|animal|pair|family|litter"
+BATCH_WORDS = "batch|lane|run|plate|flowcell|chip|slide|site|cent(er|re)|pool|block|cage"
+CONTROL_WORDS = (
+    "control|ctrl|ctl|untreated|unstimulated|wt|wild.?type|normal|healthy|mock|vehicle|dmso"
+    "|placebo|baseline|ref|reference"
+)
+
+
+def named_like(column: str, words: str) -> bool:
+    """Whether one of the words of a column's name (`seq_batch2`, `DonorID`) is among `words`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).lower()
+    return re.search(rf"(?<![a-z])({words})(s|es|id)?(?![a-z])", spaced) is not None
+
+
+def is_factor(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def _text(column: pd.Series) -> pd.Series:
+    if column.dtype.kind == "f":
+        column = column.convert_dtypes()
+    text = column.astype(object).map(lambda value: str(value).strip(), na_action="ignore")
+    return text.astype(object).mask(text == "")
+
+
+def select(sheet: pd.DataFrame, where: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    """The rows in which each column of `where` has one of its values."""
+    keep = np.ones(len(sheet), dtype=bool)
+    for column, values in where.items():
+        if column not in sheet:
+            raise unknown("column", column, sheet.columns)
+        text = _text(sheet[column])
+        for value in values:
+            if not (text == value).any():
+                raise unknown(f"value of '{column}' called", value, text.dropna().unique())
+        keep &= np.asarray(text.isin(values))
+    if not keep.any():
+        raise InputError("No sample meets every --where condition.")
+    return sheet[keep]
+
+
+def _looks_coded(name: str, numbers: pd.Series) -> bool:
+    """Batches coded 1, 2, 3 are a factor; ages coded 31, 47, 52 are a number."""
+    values = np.unique(numbers.dropna())
+    if len(values) <= 2:
+        return True
+    if not np.array_equal(values, np.rint(values)):
+        return False
+    counted = values[0] in (0, 1) and (np.diff(values) == 1).all()
+    repeated = 2 * len(values) <= len(numbers)
+    return bool(counted and repeated) or named_like(name, f"{UNIT_WORDS}|{BATCH_WORDS}")
+
+
+def _typed(column: pd.Series, design: Design) -> pd.Series:
+    name, text = str(column.name), _text(column)
+    numbers = pd.to_numeric(text, errors="coerce").replace([np.inf, -np.inf], np.nan)
+    words = text[numbers.isna() & text.notna()]
+    if name in design.numeric:
+        if len(words):
+            raise InputError(
+                f"'{name}' cannot be numeric: sample '{words.index[0]}' has '{words.iloc[0]}'."
+            )
+        return numbers
+    if is_factor(column):
+        order = _text(column.cat.remove_unused_categories().cat.categories.to_series()).dropna()
+        return text.astype(pd.CategoricalDtype(order.unique()))
+    if len(words):
+        return text.astype("category")
+    declared = name in (*design.factor, design.unit) or (name == design.test and design.levels)
+    if declared or _looks_coded(name, numbers):
+        return text.astype(pd.CategoricalDtype(text[numbers.sort_values().index].dropna().unique()))
+    return numbers
+
+
+def _levels(column: pd.Series, given: tuple[str, str] | None) -> tuple[str, str]:
+    present = list(column.cat.categories)
+    if given is not None:
+        for level in given:
+            if level not in present:
+                raise unknown(f"level of '{column.name}' called", level, present)
+        if given[0] == given[1]:
+            raise InputError("--levels needs two different levels: REF,ALT.")
+        return given
+    if len(present) != 2:
+        cure = "Name two with --levels REF,ALT, or declare it --numeric."
+        raise InputError(
+            f"'{column.name}' has {len(present)} level(s): {some(present)}. "
+            + (cure if len(present) > 2 else "A comparison needs two.")
+        )
+    present.sort(key=lambda level: re.fullmatch(CONTROL_WORDS, level, re.IGNORECASE) is None)
+    return present[0], present[1]
+
+
+def require_complete(sheet: pd.DataFrame, columns: Sequence[str]) -> None:
+    for name in columns:
+        if (missing := sheet[name].isna()).any():
+            raise InputError(
+                f"The column '{name}' has no value for {some(sheet.index[missing])}. "
+                "Fill it in, or leave those samples out of the sheet."
+            )
+
+
+def settle(sheet: pd.DataFrame, design: Design) -> tuple[pd.DataFrame, Design]:
+    """Return the sheet with typed columns, and the design with its contrast named."""
+    for name in (*design.columns, *design.ignore, *design.factor, *design.numeric):
+        if name not in sheet:
+            raise unknown("column", name, sheet.columns)
+    if design.test in design.columns[1:]:
+        raise InputError(f"'{design.test}' is tested, so it cannot be a unit or an adjustment too.")
+    factors = {*design.factor, design.unit, *([design.test] if design.levels else [])}
+    if both := factors.intersection(design.numeric):
+        raise InputError(f"{some(both)} is used as a factor, so it cannot be --numeric.")
+    sheet = pd.DataFrame({name: _typed(sheet[name], design) for name in sheet})
+    require_complete(sheet, design.columns)
+    tested = sheet[design.test]
+    if not is_factor(tested):
+        if tested.nunique() < 2:
+            raise InputError(f"'{design.test}' is the same for every sample.")
+        return sheet, design
+    levels = _levels(tested, design.levels)
+    others = [level for level in tested.cat.categories if level not in levels]
+    sheet[design.test] = tested.cat.reorder_categories([*levels, *others])
+    return sheet, replace(design, levels=levels)

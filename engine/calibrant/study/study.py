@@ -1,0 +1,88 @@
+"""A loaded study, and the views of it that methods and nulls work on."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from calibrant.study.design import Design
+
+Kind = Literal["counts", "continuous"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a study came from, for handing a method its input in the same form."""
+
+    data: Path | None = None
+    samples: Path | None = None
+    annotated: Any = None
+    """The AnnData object, cut to the study's samples, if the input was one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    data: pd.DataFrame
+    """Features by samples, as given."""
+    sheet: pd.DataFrame
+    """One row per column of `data`, in its order. Factors are categorical, reference first."""
+    design: Design
+    kind: Kind
+    notes: tuple[str, ...] = ()
+    """Every choice that was made while reading."""
+    source: Source = field(default_factory=Source)
+
+    @cached_property
+    def varying(self) -> NDArray[np.bool_]:
+        """Which features can be tested. Draws and results hold only these."""
+        values = self.data.to_numpy()
+        return np.asarray(values.max(axis=1) > values.min(axis=1))
+
+    @cached_property
+    def y(self) -> NDArray[np.float32]:
+        """Samples by varying features: the device's layout, with the long axis last."""
+        return np.ascontiguousarray(self.data.to_numpy()[self.varying].T, dtype=np.float32)
+
+    @cached_property
+    def compared(self) -> NDArray[np.bool_]:
+        """Which samples belong to the contrast. The others only stay in the fit."""
+        if self.design.levels is None:
+            return np.ones(len(self.sheet), dtype=bool)
+        return np.asarray(self.sheet[self.design.test].isin(self.design.levels))
+
+    @cached_property
+    def x(self) -> NDArray[np.float32]:
+        """The tested variable: 1 in the alternative group and else 0, or its centred value."""
+        column = self.sheet[self.design.test]
+        tested = column == self.design.levels[1] if self.design.levels else column - column.mean()
+        return np.asarray(tested, dtype=np.float32)
+
+    def sheet_with(self, x: ArrayLike) -> pd.DataFrame:
+        """A fresh copy of the sheet in which the tested variable is a rearrangement `x` of it."""
+        sheet = self.sheet.copy()
+        rows = np.flatnonzero(self.compared)
+        values, first = np.unique(self.x[rows], return_index=True)
+        holder = np.arange(len(sheet))
+        holder[rows] = rows[first[np.searchsorted(values, np.asarray(x)[rows])]]
+        sheet[self.design.test] = self.sheet[self.design.test].array[holder]
+        return sheet
+
+    def data_with(self, y: ArrayLike | None) -> pd.DataFrame:
+        """A fresh copy of the data in which the varying features are `y`, if it is given."""
+        values = self.data.to_numpy(copy=True)
+        if y is not None:
+            values[self.varying] = np.asarray(y).T
+        return pd.DataFrame(values, index=self.data.index.copy(), columns=self.data.columns.copy())
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        """SHA-256 of the matrix with its ids, and of the sheet."""
+        data = hashlib.sha256(np.ascontiguousarray(self.data.to_numpy(), dtype="<f8"))
+        data.update("\0".join([*self.data.index, *self.data.columns]).encode())
+        sheet = hashlib.sha256(self.sheet.to_csv(lineterminator="\n").encode())
+        return {"data": data.hexdigest(), "samples": sheet.hexdigest()}

@@ -1,0 +1,1 @@
+"""Orchestration: everything that starts a process or talks to a person."""

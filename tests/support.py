@@ -1,0 +1,53 @@
+"""What many tests share: the public data sets, R, and running a method once."""
+
+import shutil
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from calibrant.methods import built_in
+from calibrant.methods.protocol import Draws
+from calibrant.study import Design, load
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+STUDIES = {
+    "pasilla": ("pasilla_gene_counts.tsv", "samples.csv", Design("condition", adjust=("type",))),
+    "airway": (
+        "airway_rawcounts.csv.gz",
+        "airway_metadata.csv",
+        Design("dex", adjust=("celltype",)),
+    ),
+    "pickrell": ("counts.csv.gz", "samples.csv", Design("gender")),
+    "yeast48": ("counts.tsv.gz", "samples.csv", Design("condition")),
+    "bladderbatch": ("expression.csv.gz", "samples.csv", Design("cancer", ("Normal", "Cancer"))),
+}
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is not there")
+needs_r = pytest.mark.skipif(shutil.which("Rscript") is None, reason="R is not installed")
+
+
+def files(name):
+    return tuple(SHARED / name / file for file in STUDIES[name][:2])
+
+
+def public(name, design=None, **options):
+    return load(*files(name), design or STUDIES[name][2], **options)
+
+
+def run_once(method, study, level=0.05):
+    """A method's result on the real data, as NumPy arrays over the varying features."""
+    method = built_in()[method] if isinstance(method, str) else method
+    with method.prepare(study, level) as run:
+        batch = run(Draws(jax.numpy.asarray(study.x)[None], None, jax.random.key(0)[None]))
+    assert not any(batch.errors), batch.errors
+    return jax.tree.map(lambda field: np.asarray(field)[0], batch.result)
+
+
+def log10_gap(log_p, theirs, share=0.99):
+    """The gap in log10 p that holds for a share of the features with p above 1e-10."""
+    theirs = np.asarray(theirs, dtype=float)
+    used = theirs > 1e-10
+    gaps = np.abs(log_p[used] / np.log(10) - np.log10(theirs[used]))
+    return np.quantile(np.nan_to_num(gaps, nan=1e9), share)
