@@ -1,0 +1,187 @@
+"""Turns the tables that an outside method returns into results."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from calibrant.errors import some
+from calibrant.methods.protocol import Batch, Result
+from calibrant.study import Study
+from calibrant.study.matrix import SUMMARY_ROWS
+
+# Each pattern must match a whole column name, in lower case and without its punctuation.
+PVALUE = "p|pvals?|pvalues?"
+PADJ = f"({PVALUE})adj(ust|usted)?|adj(usted)?({PVALUE})|fdr|fwer|qvals?|qvalues?"
+CALLED = "called|significant"
+ESTIMATES = ("estimate", "(avg)?log2?(fc|foldchanges?)", "coef|effect")
+FEATURE = "names|(feature|gene|probe)s?(id|name)?|id|rownames"
+LIKE_PADJ = ".*(padj|adjp|adjust|fdr|qval|bonferroni|holm).*|.*p.*(adj|corrected).*|bh|q"
+
+TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+ROUNDING = 1e-6
+LONGEST_ERROR = 2000
+
+Numbers = NDArray[np.float64]
+
+
+class TableError(ValueError):
+    """A table that cannot be read as a result. It fails one replicate."""
+
+
+def _named(table: pd.DataFrame, pattern: str) -> list[pd.Series]:
+    return [
+        column
+        for name, column in table.items()
+        if re.fullmatch(pattern, re.sub(r"[\W_]", "", str(name).lower()))
+    ]
+
+
+def _numbers(column: pd.Series) -> Numbers:
+    try:
+        return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
+    except (TypeError, ValueError) as error:
+        raise TableError(f"The column '{column.name}' must hold numbers: {error}.") from error
+
+
+def _probabilities(column: pd.Series) -> Numbers:
+    values = _numbers(column)
+    if (outside := (values < 0) | (values > 1 + ROUNDING)).any():
+        raise TableError(
+            f"The column '{column.name}' has {outside.sum():,} values outside [0, 1], such as "
+            f"{values[outside][0]:g} for '{column.index[outside][0]}'."
+        )
+    return np.minimum(values, 1)
+
+
+def _flags(column: pd.Series) -> Numbers:
+    if not pd.api.types.is_numeric_dtype(column):
+        column = column.astype(object).map(lambda word: TRUTH.get(str(word).lower(), word))
+    values = pd.to_numeric(column, errors="coerce").astype(np.float64).mask(column.isna(), 0)
+    if (other := ~values.isin([0, 1])).any():
+        raise TableError(
+            f"The column '{column.name}' must be true or false, not '{column[other].iloc[0]}'."
+        )
+    return _numbers(values)
+
+
+def _agreed(table: pd.DataFrame, pattern: str, role: str) -> Numbers | None:
+    """The one column that plays a role. To pick among rivals would be to judge the wrong list."""
+    columns = _named(table, pattern)
+    values = [(_flags if role == "called" else _probabilities)(column) for column in columns]
+    if any(not np.array_equal(values[0], other, equal_nan=True) for other in values[1:]):
+        raise TableError(
+            f"The columns {some(column.name for column in columns)} differ, and each could be "
+            f"'{role}'. Return only the one that you report."
+        )
+    return values[0] if values else None
+
+
+def _as_ids(values: pd.Index | pd.Series) -> pd.Index:
+    if values.dtype.kind == "f":
+        values = pd.Series(values).convert_dtypes()
+    return pd.Index(values).astype(str)
+
+
+def _possible_ids(table: pd.DataFrame) -> Iterator[pd.Index]:
+    """Likeliest first. Row numbers can pass for numeric ids, so a named column outranks them."""
+    index = _as_ids(table.index)
+    if not all(name.isdigit() for name in index):
+        yield index
+    yield from map(_as_ids, _named(table, FEATURE))
+    yield index
+    yield from (_as_ids(column) for _, column in table.items() if column.dtype.kind == "O")
+
+
+class Tables:
+    """Reads one method's tables on one study."""
+
+    def __init__(self, study: Study) -> None:
+        self._features = study.data.index
+        self._varying = study.varying
+        self._optional: list[str] | None = None
+
+    def _rows(self, table: pd.DataFrame) -> NDArray[np.intp]:
+        """Each row's place among the study's features; -1 for a counter's summary rows."""
+        strangers = []
+        for ids in _possible_ids(table):
+            rows: NDArray[np.intp] = self._features.get_indexer(ids)
+            unknown = ids[rows < 0]
+            unknown = unknown[~np.asarray(unknown.str.fullmatch(SUMMARY_ROWS), dtype=bool)]
+            if len(unknown):
+                strangers.append(unknown)
+            elif ids.has_duplicates:
+                raise TableError(
+                    f"The table lists {some(ids[ids.duplicated()].unique())} more than once. "
+                    "Return one row per feature, for one contrast."
+                )
+            else:
+                return rows
+        raise TableError(
+            f"The table has rows for {some(min(strangers, key=len))}, which are not features of "
+            f"the data. Index it by the data's own ids, such as '{self._features[0]}'."
+        )
+
+    def result(self, table: pd.DataFrame) -> Result:
+        """One replicate, over the varying features. Raises TableError if it is malformed."""
+        rows = self._rows(table)
+        table = table[rows >= 0].set_axis(self._features[rows[rows >= 0]])
+
+        def spread(values: Numbers) -> Numbers:
+            full = np.full(len(self._features), np.nan)
+            full[rows[rows >= 0]] = values
+            return full[self._varying]
+
+        p = _agreed(table, PVALUE, "pvalue")
+        if p is None:
+            raise TableError(
+                "The table has no column of unadjusted p-values. Name it 'pvalue'. "
+                f"Its columns are: {some(table.columns, 20) or 'none'}."
+            )
+        padj, called = _agreed(table, PADJ, "padj"), _agreed(table, CALLED, "called")
+        if padj is None and called is None and (alike := _named(table, LIKE_PADJ)):
+            raise TableError(
+                f"The column '{alike[0].name}' looks like adjusted p-values. If it is, name it "
+                "'padj'; if not, leave it out."
+            )
+        estimates = [column for pattern in ESTIMATES for column in _named(table, pattern)]
+        with np.errstate(divide="ignore"):
+            log_p = np.log(spread(p))
+        estimate = spread(_numbers(estimates[0])) if estimates else np.full_like(log_p, np.nan)
+        untested = np.isnan(log_p)
+        listed = None if called is None else spread(called) == 1
+        if listed is not None and (hidden := listed & untested).any():
+            names = some(self._features[self._varying][hidden])
+            raise TableError(f"The table calls {names} but gives no p-value for them.")
+        adjusted = None if padj is None else np.where(untested, np.nan, spread(padj))
+        return Result(log_p, estimate, padj=adjusted, called=listed)
+
+    def _mismatch(self, result: Result) -> str | None:
+        """Every table must make its list in the way that the first one did."""
+        if np.isnan(result.log_p).all():
+            return None
+        given = [name for name in ("padj", "called") if getattr(result, name) is not None]
+        if self._optional is None:
+            self._optional = given
+        if given == self._optional:
+            return None
+        return (
+            f"The table has {some(['pvalue', *given])} in this run, and had "
+            f"{some(['pvalue', *self._optional])} before. Return the same columns every time."
+        )
+
+    def batch(self, outcomes: Sequence[Result | str]) -> Batch:
+        """Stack results. Text in place of one is why that replicate failed: it tests nothing."""
+        errors = [each if isinstance(each, str) else self._mismatch(each) for each in outcomes]
+        shape = (len(outcomes), int(self._varying.sum()))
+        fields = {
+            name: np.full(shape, False if name == "called" else np.nan)
+            for name in ("log_p", "estimate", *(self._optional or ()))
+        }
+        for index, outcome in enumerate(outcomes):
+            for name, stacked in fields.items():
+                if errors[index] is None and (values := getattr(outcome, name)) is not None:
+                    stacked[index] = values
+        return Batch(Result(**fields), tuple(error and error[-LONGEST_ERROR:] for error in errors))

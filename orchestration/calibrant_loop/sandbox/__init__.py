@@ -1,0 +1,30 @@
+"""Where outside code runs: in a sandbox, or on the host if it is the user's own."""
+
+from collections.abc import Callable
+
+from calibrant.errors import InputError, unknown
+from calibrant_loop.sandbox.bubblewrap import Bubblewrap
+from calibrant_loop.sandbox.docker import Docker
+from calibrant_loop.sandbox.files import collect
+from calibrant_loop.sandbox.host import Host
+from calibrant_loop.sandbox.interface import Job, Limits, Place, run
+from calibrant_loop.sandbox.process import Outcome, Process
+
+__all__ = ["Host", "Job", "Limits", "Outcome", "Place", "Process", "collect", "require", "run"]
+
+BACK_ENDS: dict[str, Callable[[], Place]] = {"bubblewrap": Bubblewrap, "docker": Docker}
+
+
+def require(name: str | None = None) -> Place:
+    """The named sandbox, or the first that works. Never the host: without one, InputError."""
+    if name in BACK_ENDS:
+        return BACK_ENDS[name]()
+    if name not in (None, "auto"):
+        raise unknown("sandbox", str(name), ["auto", *BACK_ENDS])
+    reasons = []
+    for back_end in BACK_ENDS.values():
+        try:
+            return back_end()
+        except InputError as error:
+            reasons.append(str(error))
+    raise InputError(" ".join(["This code must run in a sandbox, and none works here.", *reasons]))

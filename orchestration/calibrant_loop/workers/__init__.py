@@ -1,0 +1,56 @@
+"""Outside methods: scripts, commands and plain functions, run by long-lived worker processes."""
+
+import math
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from calibrant.device import cores
+from calibrant.errors import InputError
+from calibrant.methods.protocol import Method
+from calibrant_loop.sandbox import Host, require
+from calibrant_loop.workers.function import function_form
+from calibrant_loop.workers.method import ExternalMethod
+from calibrant_loop.workers.script import script_form
+
+__all__ = ["external"]
+
+
+def external(
+    method: str | Path | Callable[..., Any] | None,
+    *,
+    command: str | None = None,
+    writes: str | None = None,
+    sandbox: str | None = None,
+    timeout: float | None = None,
+    workers: int | None = None,
+) -> Method:
+    """A method from a script, a function or a command. Its code is read now, once.
+
+    `writes` names the table that a script or command writes. `sandbox` is auto, bubblewrap or
+    docker. `timeout` is in seconds per run. Raises InputError for bad use.
+    """
+    if (method is None) == (command is None):
+        raise InputError("Give either --method or --command.")
+    if timeout is not None and not (timeout > 0 and math.isfinite(timeout)):
+        raise InputError(f"--timeout must be a positive number of seconds, not {timeout}.")
+    if workers is not None and workers < 1:
+        raise InputError(f"--workers must be at least 1, not {workers}.")
+    place = Host() if sandbox is None else require(sandbox)
+    if callable(method):
+        if writes is not None:
+            raise InputError("--writes applies to a script or a command, not to a function.")
+        if place.python != sys.executable:
+            raise InputError(
+                "A function needs this very Python. Use bubblewrap, or save it as a script."
+            )
+        form = function_form(method)
+    elif isinstance(method, str | Path):
+        form = script_form(Path(method), writes, fenced=sandbox is not None)
+    else:
+        raise InputError(f"A method is a name, a script or a function, not {type(method)}.")
+    if form.in_r and sandbox is None and shutil.which("Rscript") is None:
+        raise InputError(f"{method} needs R, and Rscript is not on the PATH. Install R.")
+    return ExternalMethod(form, place, timeout, workers or cores())

@@ -1,0 +1,73 @@
+"""The task of calling `analyze(data, samples)`."""
+
+import struct
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from calibrant.methods.table import TableError
+from calibrant.study import Study
+from calibrant_loop.workers.inside import exchange
+from calibrant_loop.workers.inside.exchange import Record
+from calibrant_loop.workers.task import Draw, Task
+
+
+def _holds(matrix: Any, study: Study) -> bool:
+    values = study.data.to_numpy().T
+    return matrix is not None and matrix.shape == values.shape and not (matrix != values).any()
+
+
+def _annotated(study: Study) -> Record:
+    """The form of the user's AnnData. Whatever else it holds would show the real data."""
+    source = study.source.annotated
+    layers = [name for name, layer in source.layers.items() if name and _holds(layer, study)]
+    matrix = source.layers[layers[0]] if layers else source.X
+    same = source.var_names.equals(study.data.index)
+    return {
+        "annotated": {
+            "sparse": [f"{matrix.format}_matrix"] if sparse.issparse(matrix) else [],
+            "layers": layers,
+        },
+        "dtype": [np.dtype(matrix.dtype).name],
+        **({"features": exchange.from_table(source.var)} if same else {}),
+    }
+
+
+def arguments(study: Study, annotate: bool) -> Callable[[Draw], Record]:
+    """The records that `exchange.to_arguments` reads. All have one form, the real data's too."""
+    design = study.design
+    fixed = {
+        "features": exchange.from_table(study.data.iloc[:, :0]),
+        "dtype": [study.data.dtypes.iloc[0].name],
+        "design": {
+            "test": [design.test],
+            "adjust": list(design.adjust),
+            "unit": [design.unit] if design.unit else [],
+        },
+        **(_annotated(study) if annotate and study.source.annotated is not None else {}),
+    }
+    return lambda draw: {
+        **fixed,
+        "samples": exchange.from_table(study.sheet_with(draw.x)),
+        "values": draw.data(study).to_numpy().T,
+    }
+
+
+def _read(answer: bytes) -> pd.DataFrame:
+    try:
+        return exchange.to_table(exchange.decode(answer))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, struct.error) as e:
+        raise TableError(f"What the method returned cannot be read as a table: {e}.") from e
+
+
+def call_task(study: Study, orders: Record, annotate: bool) -> Task:
+    record = arguments(study, annotate)
+
+    def give(draw: Draw, given: Path) -> None:
+        (given / "draw").write_bytes(exchange.encode(record(draw)))
+
+    return Task({**orders, "outputs": []}, give, _read)

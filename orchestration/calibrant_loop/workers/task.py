@@ -1,0 +1,34 @@
+"""What a worker is to do with each draw of one study."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from calibrant.study import Study
+from calibrant_loop.workers.inside.exchange import Record
+
+
+class Draw(NamedTuple):
+    x: NDArray[Any]
+    y: NDArray[Any] | None
+
+    def data(self, study: Study) -> pd.DataFrame:
+        """Real fractions pass through float32 as a draw's do, or their digits would tell."""
+        fractions = self.y is None and study.data.dtypes.iloc[0].kind == "f"
+        return study.data_with(study.y if fractions else self.y)
+
+
+@dataclass(frozen=True)
+class Task:
+    orders: Record
+    """What the worker reads when it starts."""
+    give: Callable[[Draw, Path], None]
+    """Puts a draw in a worker's `given` folder."""
+    read: Callable[[bytes], pd.DataFrame]
+    """Reads a worker's answer. Raises TableError if it is not a table."""
+    must_read: tuple[tuple[Path, ...], ...] = ()
+    """Per input, the files that are replaced. Without any one input, a run must fail."""
