@@ -16,7 +16,7 @@ from calibrant.study.matrix import SUMMARY_ROWS
 PVALUE = "p|pvals?|pvalues?"
 PADJ = f"({PVALUE})adj(ust|usted)?|adj(usted)?({PVALUE})|fdr|fwer|qvals?|qvalues?"
 CALLED = "called|significant"
-ESTIMATES = ("estimate", "(avg)?log2?(fc|foldchanges?)", "coef|effect")
+ESTIMATES = ("estimate", "(avg)?log2?(fc|foldchanges?)|lfc")
 FEATURE = "names|(feature|gene|probe)s?(id|name)?|id|rownames"
 LIKE_PADJ = ".*(padj|adjp|adjust|fdr|qval|bonferroni|holm).*|.*p.*(adj|corrected).*|bh|q"
 
@@ -77,6 +77,11 @@ def _agreed(table: pd.DataFrame, pattern: str, role: str) -> Numbers | None:
             f"'{role}'. Return only the one that you report."
         )
     return values[0] if values else None
+
+
+def _holds_probabilities(column: pd.Series) -> bool:
+    values = pd.to_numeric(column.astype(object), errors="coerce").dropna()
+    return len(values) > 0 and bool(values.between(0, 1).all())
 
 
 def _as_ids(values: pd.Index | pd.Series) -> pd.Index:
@@ -141,7 +146,8 @@ class Tables:
                 f"Its columns are: {some(table.columns, 20) or 'none'}."
             )
         padj, called = _agreed(table, PADJ, "padj"), _agreed(table, CALLED, "called")
-        if padj is None and called is None and (alike := _named(table, LIKE_PADJ)):
+        alike = list(filter(_holds_probabilities, _named(table, LIKE_PADJ)))
+        if padj is None and called is None and alike:
             raise TableError(
                 f"The column '{alike[0].name}' looks like adjusted p-values. If it is, name it "
                 "'padj'; if not, leave it out."

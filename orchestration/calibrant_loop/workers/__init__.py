@@ -11,6 +11,7 @@ from calibrant.device import cores
 from calibrant.errors import InputError
 from calibrant.methods.protocol import Method
 from calibrant_loop.sandbox import Host, require
+from calibrant_loop.workers.command import command_form
 from calibrant_loop.workers.function import function_form
 from calibrant_loop.workers.method import ExternalMethod
 from calibrant_loop.workers.script import script_form
@@ -34,12 +35,16 @@ def external(
     """
     if (method is None) == (command is None):
         raise InputError("Give either --method or --command.")
+    if writes is not None and not Path(writes).name:
+        raise InputError(f"--writes must name a file, not '{writes}'.")
     if timeout is not None and not (timeout > 0 and math.isfinite(timeout)):
         raise InputError(f"--timeout must be a positive number of seconds, not {timeout}.")
     if workers is not None and workers < 1:
         raise InputError(f"--workers must be at least 1, not {workers}.")
     place = Host() if sandbox is None else require(sandbox)
-    if callable(method):
+    if command is not None:
+        form = command_form(command, writes, fenced=sandbox is not None)
+    elif callable(method):
         if writes is not None:
             raise InputError("--writes applies to a script or a command, not to a function.")
         if place.python != sys.executable:

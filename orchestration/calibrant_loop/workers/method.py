@@ -13,7 +13,7 @@ from calibrant.study import Study
 from calibrant_loop.sandbox import Place
 from calibrant_loop.workers.inside import exchange
 from calibrant_loop.workers.pool import Pool
-from calibrant_loop.workers.task import Task
+from calibrant_loop.workers.task import Draw, Task
 from calibrant_loop.workers.worker import Worker
 
 INSIDE = Path(exchange.__file__).parent
@@ -71,4 +71,6 @@ class ExternalMethod:
                 command = (interpreter, str(folder / "given" / program))
                 worker = Worker(self.place, command, environment, template, folder)
                 team.append(stack.enter_context(closing(worker)))
-            yield stack.enter_context(closing(Pool(study, task, team, self.timeout)))
+            pool = stack.enter_context(closing(Pool(study, task, team, self.timeout)))
+            pool.require_reading(Draw(study.x, None))
+            yield pool

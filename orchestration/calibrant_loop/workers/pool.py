@@ -1,21 +1,30 @@
 """Runs batches of draws on a set of workers."""
 
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 from queue import SimpleQueue
 
 import jax
 import numpy as np
 
+from calibrant.errors import InputError
 from calibrant.methods.protocol import Batch, Draws, Result
 from calibrant.methods.table import TableError, Tables
 from calibrant.study import Study
+from calibrant_loop.workers.project import mirrored
 from calibrant_loop.workers.task import Draw, Task
 from calibrant_loop.workers.worker import RunError, Worker
 
 FIRST_SECONDS = 3600
 LATER_FACTOR = 10
 LATER_SECONDS = 60
+
+
+def _changed_at(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.exists() else None
 
 
 class Pool:
@@ -33,10 +42,12 @@ class Pool:
     def workers(self) -> int:
         return len(self._team)
 
-    def _one(self, draw: Draw, seed: int) -> Result | str:
+    def _one(self, draw: Draw, seed: int, without: Sequence[Path] = ()) -> Result | str:
         worker = self._idle.get()
         try:
             self._task.give(draw, worker.given)
+            for path in without:
+                (worker.given / "tree" / mirrored(path)).unlink()
             worker.wake()
             began = time.monotonic()
             answer = worker.run(seed, self._timeout or FIRST_SECONDS)
@@ -47,6 +58,25 @@ class Pool:
             return str(error)
         finally:
             self._idle.put(worker)
+
+    def require_reading(self, real: Draw) -> None:
+        """Show by experiment that the method uses the copies: with one taken away, it fails."""
+        inputs, spared = self._task.must_read, self._task.must_spare
+        before = list(map(_changed_at, spared))
+        outcomes = list(self._threads.map(partial(self._one, real, 0), inputs))
+        for path, then in zip(spared, before, strict=True):
+            if _changed_at(path) != then:
+                raise InputError(
+                    f"The script left its scratch folder and wrote {path}, as it does when you run "
+                    "it yourself. Make its paths relative."
+                )
+        for paths, outcome in zip(inputs, outcomes, strict=True):
+            if not isinstance(outcome, str):
+                raise InputError(
+                    f"The script gives its results even when the scratch copy of {paths[0].name} "
+                    "is taken away, so no draw would reach it. It must read that file by a "
+                    "relative path, and not from a saved copy or from values in its code."
+                )
 
     def __call__(self, draws: Draws, /) -> Batch:
         xs, ys = np.asarray(draws.x), None if draws.y is None else np.asarray(draws.y)

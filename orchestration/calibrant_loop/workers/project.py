@@ -67,12 +67,12 @@ def _within(path: Path, fence: Path | None) -> bool:
 
 def _named(strings: Collection[str], bases: Iterable[Path]) -> set[Path]:
     """The files and folders that strings name, alone or joined, as in file.path("data", "x")."""
-    relative = [name for name in strings if not name.startswith(("/", "~"))]
+    relative = {name for name in strings if not name.startswith(("/", "~"))}
+    relative |= {name.rpartition("/")[0] for name in relative if "/" in name}
     found: set[Path] = set()
     folders = set(bases)
     for _ in range(DEEPEST):
         paths = {absolute(folder / name) for folder in folders for name in relative}
-        paths |= {path.parent for path in paths}
         new = set(filter(os.path.exists, paths - found))
         folders = set(filter(os.path.isdir, new))
         found |= new
@@ -87,6 +87,8 @@ class Project:
     """The folders from which its relative paths may be meant, likeliest first."""
     fence: Path | None
     """For code that is not trusted: it gets no file outside this folder, and no hidden one."""
+    words: tuple[str, ...] = ()
+    """Those of the command that runs it."""
 
     @classmethod
     def of(cls, scripts: Iterable[Path], fenced: bool) -> "Project":
@@ -119,7 +121,7 @@ class Project:
     @property
     def strings(self) -> set[str]:
         sources = (code for path, code in self.code.items() if path.suffix.lower() in CODE)
-        return set().union(*map(_strings, sources))
+        return set(self.words).union(*map(_strings, sources))
 
     def packages(self, script: Path) -> list[str]:
         """What a worker can load ahead of the script's first run."""

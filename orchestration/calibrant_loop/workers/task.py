@@ -30,5 +30,7 @@ class Task:
     """Puts a draw in a worker's `given` folder."""
     read: Callable[[bytes], pd.DataFrame]
     """Reads a worker's answer. Raises TableError if it is not a table."""
-    must_read: tuple[tuple[Path, ...], ...] = ()
-    """Per input, the files that are replaced. Without any one input, a run must fail."""
+    must_read: tuple[list[Path], ...] = ()
+    """Per input, the user's files whose copies hold it. Without any one input, a run must fail."""
+    must_spare: tuple[Path, ...] = ()
+    """Files of the user's that a run must not write."""

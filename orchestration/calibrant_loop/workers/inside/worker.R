@@ -103,11 +103,13 @@ local(envir = new.env(parent = baseenv()), {
     arguments <- function(trailingOnly = FALSE) {
       if (trailingOnly) character() else c("R", "--no-echo", paste0("--file=", script))
     }
-    list(quit = leave, q = leave, commandArgs = arguments)
+    depth <- function() if (identical(parent.frame(), globalenv())) 0L else sys.parent()
+    as_main <- if (length(task$outputs)) list(sys.nframe = depth)
+    c(list(quit = leave, q = leave, commandArgs = arguments), as_main)
   }
 
   run <- function() {
-    withRestarts(source(script, encoding = "UTF-8"), script_ends = function() NULL)
+    withRestarts(source(script, print.eval = TRUE), script_ends = function() NULL)
     if (!length(task$outputs)) return(call_analyze())
     written <- Filter(file.exists, file.path(tree, task$outputs))
     if (!length(written)) {
@@ -117,25 +119,33 @@ local(envir = new.env(parent = baseenv()), {
     file.copy(written[1], answer)
   }
 
-  # One run, which leaves neither files nor variables of the script to the next.
-  serve <- function(seed) {
+  enter_fresh_tree <- function() {
     setwd(home)
     unlink(tree, recursive = TRUE)
     file.copy(file.path(given, "tree"), home, recursive = TRUE)
     setwd(file.path(tree, task$cwd))
+  }
+
+  # One run, which leaves neither files nor variables of the script to the next.
+  serve <- function(seed) {
+    enter_fresh_tree()
     rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv())
     set.seed(seed, kind = "default", normal.kind = "default", sample.kind = "default")
     failure <- try(run(), silent = TRUE)
     grDevices::graphics.off()
     closeAllConnections()
     options(settings)
-    if (inherits(failure, "try-error")) cat(failure, file = stderr())
+    if (inherits(failure, "try-error")) {
+      unlink(answer)
+      cat(failure, file = stderr())
+    }
   }
 
   task <- read_given("task")
   script <- file.path(tree, task$script)
   attach(stand_ins(script), name = "calibrant", warn.conflicts = FALSE)
   settings <- options()
+  enter_fresh_tree()  # The package `here` notes the folder in which it is loaded.
   for (package in task$packages) suppressMessages(requireNamespace(package, quietly = TRUE))
   repeat {
     requests <- file("stdin")

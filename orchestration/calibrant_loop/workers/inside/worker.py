@@ -6,17 +6,17 @@ why not, and then prints MARK.
 """
 
 import importlib
-import importlib.util
 import os
 import pickle
 import random
-import runpy
 import shutil
 import subprocess
 import sys
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,13 +31,22 @@ HOME = Path.cwd()
 GIVEN, TREE, ANSWER = HOME.parent / "given", HOME / "tree", HOME / "answer"
 
 
-def load_analyze(script: Path) -> Any:
-    name = "__analysis__" if script.stem in sys.modules else script.stem
-    spec = importlib.util.spec_from_file_location(name, script)
-    assert spec and spec.loader
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module.analyze
+@contextmanager
+def executed(script: Path, name: str) -> Iterator[ModuleType]:
+    module, before = ModuleType(name), sys.modules.get(name)
+    module.__file__, sys.modules[name] = str(script), module
+    try:
+        try:
+            exec(compile(script.read_bytes(), script, "exec"), vars(module))
+        except SystemExit as stop:
+            if stop.code or name != "__main__":
+                raise
+        yield module
+    finally:
+        vars(module).clear()  # This closes the files that the script left open.
+        del sys.modules[name]
+        if before:
+            sys.modules[name] = before
 
 
 def call(analyze: Any) -> None:
@@ -72,15 +81,14 @@ def run(task: exchange.Record, seed: str) -> None:
         script = TREE / task["script"][0]
         sys.argv = [str(script)]
         sys.path.insert(0, str(script.parent))
-        if not task["outputs"]:
-            call(load_analyze(script))
-            return
-        try:
-            runpy.run_path(str(script), run_name="__main__")
-        except SystemExit as stop:
-            if stop.code:
-                raise
-        hand_in(task["outputs"])
+        if task["outputs"]:
+            with executed(script, "__main__"):
+                pass
+            hand_in(task["outputs"])
+        else:
+            name = "__analysis__" if script.stem in sys.modules else script.stem
+            with executed(script, name) as module:
+                call(module.analyze)
 
 
 def report(error: BaseException) -> None:
@@ -90,9 +98,7 @@ def report(error: BaseException) -> None:
         print(error.code if said else f"It exited with status {error.code or 0}.", file=sys.stderr)
         return
     trace = traceback.TracebackException.from_exception(error)
-    trace.stack[:] = [
-        frame for frame in trace.stack if not frame.filename.startswith((__file__, "<frozen"))
-    ]
+    trace.stack[:] = [frame for frame in trace.stack if frame.filename != __file__]
     print("".join(trace.format()), file=sys.stderr)
 
 
@@ -108,7 +114,8 @@ def serve(task: exchange.Record, seed: str) -> None:
     try:
         run(task, seed)
     except BaseException as error:
-        sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
+        ANSWER.unlink(missing_ok=True)
+        sys.stderr = sys.__stderr__
         report(error)
     sys.stdout, sys.stderr, sys.path[:] = sys.__stdout__, sys.__stderr__, path
     for name in set(sys.modules) - before:
