@@ -4,13 +4,14 @@ A bettor stakes a fixed fraction of their wealth on each loss falling below a bo
 If the true mean is on the other side, the wealth is a supermartingale, so it ever reaches 1 / risk
 with probability at most risk. Averaging over a grid of fractions keeps that guarantee, and leaves
 a state that is a sum of logs: it vectorises, resumes and merges by addition.
-
-These functions compute in the array library of their input: float64 for NumPy, traceable for JAX.
 """
 
 from typing import Any, Literal
 
 import numpy as np
+
+from calibrant.errors import unknown
+from calibrant.evidence.arrays import library, losses_of, numbers, rate, running
 
 Side = Literal["below", "above"]
 
@@ -20,13 +21,34 @@ WEIGHTS = np.array([0.36, *[0.1] * 4, *[0.04] * 5, 0.02, 0.02])
 
 
 def log_growth(losses: Any, bound: Any, side: Side) -> Any:
-    """The log of the factor by which a loss multiplies each bet's wealth, on a new last axis."""
+    """The log of the factor by which a loss multiplies each bet's wealth, on a new last axis.
+
+    This is the inner step of a gate, and trusts its caller to keep losses in [0, 1].
+    """
+    if side not in ("below", "above"):
+        raise unknown("side", side, ("below", "above"))
+    xp = library(losses, bound)
+    losses = numbers(losses, "losses", xp)
     gain = (bound - losses) / (1 - bound) if side == "below" else (losses - bound) / bound
-    return gain.__array_namespace__().log1p(gain[..., None] * FRACTIONS)
+    return xp.log1p(gain[..., None] * FRACTIONS)
 
 
 def log_e_value(log_wealth: Any) -> Any:
     """Mix the bets, which lie along the last axis."""
-    xp = log_wealth.__array_namespace__()
+    xp, log_wealth = library(log_wealth), numbers(log_wealth, "log wealth")
     best = xp.max(log_wealth, axis=-1, keepdims=True)
     return best[..., 0] + xp.log(xp.sum(xp.exp(log_wealth - best) * WEIGHTS, axis=-1))
+
+
+def log_e_process(losses: Any, bound: Any, side: Side) -> Any:
+    """The log of the evidence that the mean is on `side` of `bound`, after each loss.
+
+    If it is not, this ever reaches log(1 / risk) with probability at most risk. The losses need
+    not be independent: it is enough that each one's mean, given those before it, is not on `side`.
+    """
+    bound = rate(bound, "bound")
+    return running(
+        losses_of(losses, library(losses, bound)),
+        lambda piece: log_growth(piece, bound, side),
+        lambda log_wealth, _: log_e_value(log_wealth),
+    )

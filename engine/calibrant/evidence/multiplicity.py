@@ -1,10 +1,13 @@
 """Corrections for testing many features. NaN means not tested, and is outside the family."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+
+from calibrant.errors import InputError, unknown
+from calibrant.evidence.arrays import library, p_values_of
 
 Correction = Literal["bh", "holm", "bonferroni", "none"]
 
@@ -17,8 +20,14 @@ def _multiplier(correction: Correction, rank: Any, family: Any) -> Any:
 
 
 def adjust(p: Any, correction: Correction = "bh") -> Any:
-    """Adjusted p-values of a vector, in the array library and precision of the input."""
-    xp = p.__array_namespace__()
+    """Adjusted p-values of a vector, in the array library of the input."""
+    if correction not in get_args(Correction):
+        raise unknown("correction", correction, get_args(Correction))
+    xp, p = library(p), p_values_of(p)
+    if p.ndim != 1:
+        raise InputError(
+            f"A family is one vector, not of shape {p.shape}. Use jax.vmap for several."
+        )
     order = xp.argsort(p)
     scaled = p[order] * _multiplier(correction, xp.arange(1, len(p) + 1), xp.sum(~xp.isnan(p)))
     scaled = xp.where(scaled < 1, scaled, 1)
