@@ -1,5 +1,6 @@
 """Relabelling as the design allows: whole units move, and only within their block."""
 
+from math import comb, prod
 from typing import NamedTuple
 
 import jax
@@ -7,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jax import lax
+from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from calibrant.study.units import Units
@@ -35,3 +37,55 @@ def log_labellings(units: Units) -> float:
     table = pd.DataFrame({"block": units.block, "x": units.x})
     orders = gammaln(table["block"].value_counts() + 1).sum()
     return float(orders - gammaln(table.value_counts() + 1).sum())
+
+
+def rearrangements(keys: jax.Array, x: jax.Array, blocks: Blocks, binary: bool) -> jax.Array:
+    """`x[shuffle(key)]` in distribution, for each of many keys, without sorting.
+
+    One pass over the units serves all keys: each unit draws from the labels left in its block. If
+    `x` is all 0 and 1 (`binary`), a count of the ones left is the whole state.
+    """
+    index = jnp.arange(len(x))
+    block, x = (jnp.zeros_like(each).at[blocks.place].set(each) for each in (blocks.block, x))
+    left = jnp.zeros_like(index).at[block].max(index)[block] + 1 - index
+    bits = jax.vmap(lambda key: jax.random.bits(key, x.shape, jnp.uint32), out_axes=1)(keys)
+    picks = (bits % left[:, None].astype(jnp.uint32)).astype(index.dtype)
+
+    def count_down(ones: jax.Array, unit: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
+        pick, added = unit
+        taken = pick < ones + added
+        return ones + added - taken, taken
+
+    def swap(unit: jax.Array, labels: jax.Array) -> jax.Array:
+        places = (jnp.stack([jnp.full(len(keys), unit), unit + picks[unit]]), jnp.arange(len(keys)))
+        return labels.at[places].set(labels[places][::-1], mode="promise_in_bounds")
+
+    if binary:
+        ones = jnp.zeros_like(index).at[block].add(x > 0)[block]
+        added = jnp.where(block != jnp.r_[-1, block[:-1]], ones, 0)
+        start = jnp.zeros(len(keys), index.dtype)
+        labels = lax.scan(count_down, start, (picks, added), unroll=4)[1]
+    else:
+        labels = lax.fori_loop(0, len(x), swap, jnp.broadcast_to(x[:, None], picks.shape))
+    return jnp.asarray(labels[blocks.place].T, x.dtype)
+
+
+def labellings(units: Units, numbers: NDArray[np.int64]) -> NDArray[np.float32]:
+    """The distinct labellings that have these numbers, counted from zero and wrapping around."""
+    labels, each = np.tile(units.x, (len(numbers), 1)), np.arange(len(numbers))
+    for block in np.flatnonzero(np.bincount(units.block) > 1):
+        members = np.flatnonzero(units.block == block)
+        values, counts = np.unique(units.x[members], return_counts=True)
+        if len(values) == 1:
+            continue
+        total = prod(map(comb, np.cumsum(counts), counts))
+        numbers, rank = np.divmod(numbers, total)
+        ways, left = np.full(len(rank), total), np.tile(counts, (len(rank), 1))
+        for done, member in enumerate(members):
+            starting_with = ways[:, None] * left // (len(members) - done)
+            ends = starting_with.cumsum(axis=1)
+            pick = (ends <= rank[:, None]).sum(axis=1)
+            labels[:, member], ways = values[pick], starting_with[each, pick]
+            rank -= ends[each, pick] - ways
+            left[each, pick] -= 1
+    return labels

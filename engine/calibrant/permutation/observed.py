@@ -1,0 +1,83 @@
+"""The work that no relabelling changes: the real fit, and the residuals that labels multiply."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from calibrant.methods.batched import model_of
+from calibrant.methods.normalise import log_scale
+from calibrant.numerics.linear import least_squares, total
+from calibrant.permutation.scheme import Scheme
+from calibrant.study import Study
+
+_EXPLAINED = 1e-5
+"""A residual shorter than this share of the feature is rounding error."""
+
+_log_scale = jax.jit(log_scale)
+
+
+class Observed(NamedTuple):
+    """Tiles by features. The last tile is filled up with features that are not tested."""
+
+    estimate: jax.Array
+    statistic: jax.Array
+    correlation: jax.Array
+    """Partial, with the tested variable: it orders relabellings as t does. NaN if not tested."""
+    magnified: jax.Array
+    """How much longer the feature is than its residual, and so its rounding errors too."""
+    residuals: jax.Array
+    """From the covariates, of length one or zero: tiles by units by features."""
+
+
+def _values(study: Study, first: int) -> jax.Array:
+    """Samples by varying features, on the scale that is tested."""
+    if study.kind == "counts":
+        return jnp.asarray(_log_scale(study.y, model_of(study, level=0.05)))
+    # Centred before it is rounded to float32, so that a large mean breaks no ties.
+    given = study.data.to_numpy().T
+    values = np.subtract(given, given[first], out=np.empty_like(given, np.float32))
+    return jnp.asarray(jax.device_put(values if study.varying.all() else values[:, study.varying]))
+
+
+def _fit_tile(y: jax.Array, unit: jax.Array, basis: jax.Array, direction: jax.Array) -> Observed:
+    y = y - y[0]
+    scale = jnp.abs(y).max(axis=0)
+    if len(direction) < len(y):
+        members = unit == jnp.arange(len(direction))[:, None]
+        y = (members / members.sum(axis=1, keepdims=True)) @ y
+    y = y / scale
+    fit = least_squares(y, basis, direction)
+    df = basis.shape[0] - basis.shape[1] - 1
+    length = jnp.sqrt(fit.estimate**2 + df * fit.variance)
+    magnified = jnp.sqrt(jnp.maximum(total(y**2), 1)) / length
+    tested = magnified < 1 / _EXPLAINED
+    estimate = jnp.where(tested, fit.estimate, jnp.nan)
+    return Observed(
+        estimate=estimate * scale,
+        statistic=estimate / jnp.sqrt(fit.variance),
+        correlation=estimate / length,
+        magnified=magnified,
+        residuals=jnp.where(tested, (fit.residuals + direction[:, None] * estimate) / length, 0),
+    )
+
+
+@partial(jax.jit, static_argnames="width")
+def _fit(y: jax.Array, samples: jax.Array, design: tuple[jax.Array, ...], width: int) -> Observed:
+    y = jnp.pad(y[samples], ((0, 0), (0, -y.shape[1] % width)))
+    observed: Observed = lax.map(
+        lambda start: _fit_tile(lax.dynamic_slice_in_dim(y, start, width, axis=1), *design),
+        jnp.arange(0, y.shape[1], width),
+    )
+    return observed
+
+
+def observe(study: Study, scheme: Scheme, width: int) -> Observed:
+    """Fit the features `width` at a time. The estimate is for `scheme.direction`."""
+    design = (scheme.units.of_sample, scheme.basis, scheme.direction)
+    with jax.default_matmul_precision("highest"):
+        observed: Observed = _fit(_values(study, scheme.samples[0]), scheme.samples, design, width)
+    return observed

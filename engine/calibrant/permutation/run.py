@@ -1,0 +1,160 @@
+"""The permutation test: batches of relabellings in, p-values out."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from math import ceil, exp, log
+
+import jax
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from calibrant.errors import InputError
+from calibrant.evidence.multiplicity import adjust
+from calibrant.nulls.relabel import blocks_of, labellings, log_labellings
+from calibrant.permutation import kernel
+from calibrant.permutation.observed import observe
+from calibrant.permutation.scheme import Scheme, scheme_of
+from calibrant.study import Study
+
+LEVEL = 0.05
+"""The level that the notes speak of. No p-value depends on it."""
+
+MOST = 10**9
+
+_TILE = {"cpu": (1024, 512), "accelerator": (8192, 32768)}
+"""Relabellings by features in one product: within a CPU's cache, or 1 GiB."""
+
+
+@dataclass(frozen=True, eq=False)
+class Permuted:
+    table: pd.DataFrame
+    """By feature: estimate, statistic, pvalue, padj and pvalue_maxt. NaN means not tested."""
+    permutations: int
+    """How many were drawn; or, if `enumerated`, how many labellings exist, the real one too."""
+    enumerated: bool
+    smallest_pvalue: float
+    """The p-value that a perfect effect would get."""
+    notes: tuple[str, ...]
+
+
+def _require_whole(name: str, value: int, least: int, most: int) -> None:
+    if not isinstance(value, int | np.integer) or not least <= value <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+
+
+def _tile(total: int, scheme: Scheme, features: int) -> tuple[int, int]:
+    """Rows and columns of one product. Few shapes occur, so compiled programs are reused."""
+    on_cpu = jax.device_put(np.float32(0)).device.platform == "cpu"
+    rows, columns = _TILE["cpu" if on_cpu else "accelerator"]
+    each = len(scheme.units) if scheme.columns is None else scheme.columns.size
+    rows = min(rows, 1 << (total - 1).bit_length(), max(2**25 >> (each - 1).bit_length(), 8))
+    return rows, 16 * ceil(features / ceil(features / columns) / 16)
+
+
+def _batches(
+    scheme: Scheme, problem: kernel.Problem, total: int, rows: int, seed: int | None
+) -> Iterator[tuple[int, kernel.Tally]]:
+    """Random relabellings; or, without a seed, each labelling once."""
+    x, blocks = jax.device_put(scheme.units.x), blocks_of(scheme.units)
+    for start in range(0, total, rows):
+        labels = (
+            labellings(scheme.units, np.arange(start, start + rows))
+            if seed is None
+            else kernel.draw(np.uint32(seed), np.uint32(start), x, blocks, rows, scheme.binary)
+        )
+        used = min(rows, total - start)
+        yield used, kernel.tally(labels, used, problem, scheme.binary)
+
+
+def _count(
+    batches: Iterator[tuple[int, kernel.Tally]],
+    thresholds: NDArray[np.float32],
+    perfect: float,
+    report: Callable[[int], object],
+) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
+    """How many relabellings reach each feature's threshold there, or anywhere; and `perfect`."""
+    order = np.argsort(thresholds)
+    ascending = thresholds[order]
+    own, anywhere = np.zeros((2, 2, len(order)), np.int64)
+    done = alike = 0
+    # Looking one batch ahead keeps the device at work while the host counts.
+    for batch, _ in pairwise(chain(batches, [None])):
+        assert batch is not None
+        used, tally = batch[0], jax.device_get(batch[1])
+        for row, maxima in enumerate(tally.maxima):
+            own[row] += np.minimum(tally.exceeded[row].astype(np.int64), used)
+            anywhere[row] += used - np.searchsorted(np.sort(maxima[:used]), ascending)
+        alike += int((tally.likeness[:used] >= perfect).sum())
+        done += used
+        report(done)
+    return own.max(axis=0), anywhere.max(axis=0)[np.argsort(order)], alike
+
+
+def _notes(pvalue: pd.Series, total: int, enumerated: bool, smallest: float) -> Iterator[str]:
+    if untested := int(pvalue.isna().sum()):
+        yield f"Not tested, being constant or fixed by the design: {untested:,} of the features."
+    if enumerated:
+        yield f"The design allows {total:,} labellings, and each was used once."
+    repeating = enumerated or smallest * total > 5
+    cure = "more independent units" if repeating else "more permutations"
+    if smallest > LEVEL:
+        yield (
+            f"No p-value can be below {smallest:.3g}, so the level {LEVEL} cannot be reached. "
+            f"That needs {cure}."
+        )
+    elif (needed := ceil(smallest * pvalue.count() / LEVEL)) > max(1, (pvalue <= smallest).sum()):
+        yield (
+            f"No p-value can be below {smallest:.3g}, so padj reaches {LEVEL} only for a list of "
+            f"at least {needed:,} features. A shorter list needs pvalue_maxt, or {cure}."
+        )
+
+
+def permute(
+    study: Study,
+    permutations: int = 9999,
+    seed: int = 0,
+    progress: Callable[[int, int], object] | None = None,
+) -> Permuted:
+    """Two-sided permutation p-values of each feature's t statistic, alone and against the maximum.
+
+    `progress(done, total)` is called after each batch.
+    """
+    _require_whole("The number of permutations", permutations, 1, MOST)
+    _require_whole("The seed", seed, 0, 2**32 - 1)
+    scheme = scheme_of(study)
+    units, features = scheme.units, int(study.varying.sum())
+    existing = log_labellings(units)
+    enumerated = existing < log(permutations + 1.5)
+    total = round(exp(existing)) if enumerated else int(permutations)
+    rows, width = _tile(total, scheme, features)
+    observed = observe(study, scheme, width)
+    estimate, statistic, correlation, magnified = map(np.ravel, jax.device_get(observed[:4]))
+    if (untested := np.isnan(correlation)).all():
+        raise InputError("The design explains every feature in full, so there is nothing to test.")
+
+    # A product is a correlation times `scale`. One within rounding error of the real one ties.
+    scale = scheme.length if scheme.binary else 1.0
+    rounding = kernel.rounding(len(units))
+    error = scheme.size * (rounding + 2.0**-21 * magnified)
+    thresholds = np.where(untested, np.inf, scale * np.abs(correlation) - error)
+    fixed = (thresholds.reshape(-1, width), scheme.basis, scheme.direction, scheme.columns)
+    problem = kernel.Problem(observed.residuals, *jax.device_put(fixed))
+    own, anywhere, alike = _count(
+        _batches(scheme, problem, total, rows, None if enumerated else seed),
+        thresholds,
+        scale - scheme.size * rounding,
+        lambda done: progress and progress(done, total),
+    )
+
+    real = 0 if enumerated else 1  # the real labelling counts once, whether or not it was listed
+    pvalue, maxt = np.where(untested, np.nan, (np.stack([own, anywhere]) + real) / (total + real))
+    columns = np.full((len(study.data), 5), np.nan)
+    results = np.c_[estimate / scheme.length, statistic, pvalue, adjust(pvalue), maxt]
+    columns[study.varying] = results[:features]
+    names = ["estimate", "statistic", "pvalue", "padj", "pvalue_maxt"]
+    table = pd.DataFrame(columns, index=study.data.index.rename("feature"), columns=names)
+    smallest = min((alike + real) / (total + real), float(np.nanmin(pvalue)))
+    notes = (*scheme.notes, *_notes(table["pvalue"], total, enumerated, smallest))
+    return Permuted(table, total, enumerated, smallest, notes)
