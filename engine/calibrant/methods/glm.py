@@ -1,4 +1,4 @@
-"""Log-linear models of counts: negative binomial, or Poisson at a dispersion of zero."""
+"""Log-linear models of counts: negative binomial, with Poisson as its limit."""
 
 from typing import NamedTuple
 
@@ -6,25 +6,135 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from calibrant.numerics.linear import gram, solve
+from calibrant.methods.batched import Model
+from calibrant.numerics import negative_binomial
+from calibrant.numerics.linear import extend, solve
+from calibrant.numerics.sums import combine, pairs, sums, unpack
+
+_STEPS = 30
+_STRIDE = 2.0
+"""The most that one step may change a log mean. Newton's method diverges without a limit."""
+_RIDGE = 3e-7
+"""Of the trace. It keeps a system definite in float32 and does not move the solution."""
+_NARROW = 4
 
 
-class CountFit(NamedTuple):
+class Layout(NamedTuple):
+    """What all features' models share: the means are sizes * exp(matrix @ coefficients)."""
+
+    matrix: jax.Array
+    """Orthonormal columns. The tested variable is the last."""
+    sizes: jax.Array
+    """A column, with values near one."""
+    to_log2: jax.Array
+    """Turns the last coefficient into a log2 fold change."""
+
+    @classmethod
+    def of(cls, model: Model, sizes: jax.Array) -> "Layout":
+        matrix, length = extend(model.basis, model.x)
+        return cls(matrix, sizes, 1 / (length * jnp.log(2)))
+
+    @property
+    def null(self) -> "Layout":
+        """Without the tested variable."""
+        return self._replace(matrix=self.matrix[:, :-1])
+
+    @property
+    def ones(self) -> jax.Array:
+        return jnp.ones_like(self.sizes)
+
+    def total(self, values: jax.Array) -> jax.Array:
+        return sums((self.ones, values))[0][0]
+
+    def project(self, values: jax.Array) -> jax.Array:
+        return sums((self.matrix, values))[0]
+
+    def information(self, weights: jax.Array) -> jax.Array:
+        return unpack(sums((pairs(self.matrix), weights))[0])
+
+    def means(self, coefficients: jax.Array) -> jax.Array:
+        return self.sizes * jnp.exp(jnp.clip(combine(self.matrix, coefficients), -40, 40))
+
+    def guess(self, y: jax.Array) -> jax.Array:
+        return self.project(jnp.log((y + 0.25) / self.sizes))
+
+
+def weights(mean: jax.Array, dispersion: jax.Array | float) -> jax.Array:
+    """The expected information of each count about its log mean."""
+    return mean / (1 + dispersion * mean)
+
+
+def steadied(system: jax.Array) -> jax.Array:
+    trace = sum(system[index, index] for index in range(len(system)))
+    return system + jnp.eye(len(system))[..., None] * (_RIDGE * trace + 1e-20)
+
+
+def pivots(system: jax.Array) -> jax.Array:
+    return solve(system, system[0]).pivots
+
+
+def log_determinant(system: jax.Array) -> jax.Array:
+    return jnp.asarray(sum(jnp.log(pivots(steadied(system)))))
+
+
+def _reach(matrix: jax.Array, change: jax.Array) -> jax.Array:
+    """The largest change in a log mean; for few columns, a bound that needs no pass over them."""
+    if len(change) > _NARROW:
+        return jnp.abs(combine(matrix, change)).max(axis=0)
+    return jnp.sqrt((matrix**2).sum(axis=1).max() * sum(change**2))
+
+
+def fit_counts(
+    y: jax.Array,
+    layout: Layout,
+    dispersion: jax.Array | float,
+    start: jax.Array,
+    *,
+    floor: float | None = None,
+    steps: jax.Array | int = _STEPS,
+    tolerance: float = 1e-5,
+) -> jax.Array:
+    """Maximum likelihood coefficients, by reweighted least squares with the observed information.
+
+    It stops after a step that gained less than `tolerance` in deviance. With a `floor`, a smaller
+    mean is raised to it in the working response and weight, which keeps every coefficient finite.
+    """
+    matrix, products = layout.matrix, pairs(layout.matrix)
+
+    def step(state: tuple[jax.Array, jax.Array, jax.Array]) -> tuple[jax.Array, ...]:
+        coefficients, taken, _ = state
+        mean = layout.means(coefficients)
+        pull = y
+        if floor is not None:
+            short = jnp.log(floor / layout.sizes) - combine(matrix, coefficients)
+            mean = jnp.maximum(mean, floor)
+            pull = jnp.where(short > 0, floor, y)
+        damping = 1 / (1 + dispersion * mean)
+        curvature = mean * (1 + dispersion * pull) * damping**2
+        slope = y - mean if floor is None else y - mean + floor * jnp.maximum(short, 0)
+        system, score = sums((products, curvature), (matrix, slope * damping))
+        change = solve(steadied(unpack(system)), score).value
+        change = jnp.where(jnp.isfinite(change), change, 0)
+        reach = _reach(matrix, change)
+        moving = (sum(change * score) > tolerance) & (reach > 1e-4)
+        return coefficients + change / jnp.maximum(reach / _STRIDE, 1), taken + 1, moving.any()
+
+    first = (start, jnp.array(0), jnp.array(True))
+    return jnp.asarray(lax.while_loop(lambda s: (s[1] < steps) & s[2], step, first)[0])
+
+
+class Comparison(NamedTuple):
     coefficients: jax.Array
-    precision: jax.Array
-    """One over the variance of the last coefficient."""
+    statistic: jax.Array
+    """Twice the log likelihood ratio."""
 
 
-def fit_counts(y: jax.Array, matrix: jax.Array, sizes: jax.Array, steps: int = 12) -> CountFit:
-    """Iteratively reweighted least squares, on a matrix with orthonormal columns."""
-
-    def step(_: int, fit: CountFit) -> CountFit:
-        mean = sizes * jnp.exp(matrix @ fit.coefficients)
-        change, pivots = solve(gram(matrix, mean + 1e-6), matrix.T @ (y - mean))
-        reach = jnp.abs(matrix @ change).max(axis=0)
-        return CountFit(fit.coefficients + change / jnp.maximum(reach / 3, 1), pivots[-1])
-
-    weights = y + 0.1
-    start = solve(gram(matrix, weights), matrix.T @ (weights * jnp.log(weights / sizes)))
-    fitted: CountFit = lax.fori_loop(0, steps, step, CountFit(start.value, start.pivots[-1]))
-    return fitted
+def likelihood_ratio(
+    y: jax.Array, layout: Layout, dispersion: jax.Array | float, start: jax.Array
+) -> Comparison:
+    """Compare the fits with and without the tested variable."""
+    full = fit_counts(y, layout, dispersion, start)
+    null = fit_counts(y, layout.null, dispersion, layout.null.guess(y))
+    gain = negative_binomial.deviance(y, layout.null.means(null), dispersion)
+    gain -= negative_binomial.deviance(y, layout.means(full), dispersion)
+    return Comparison(full, jnp.maximum(layout.total(gain), 0))

@@ -57,7 +57,7 @@ def fit_prior(variance: jax.Array, df: jax.Array | float, trend: jax.Array | Non
     if trend is None or columns == 1:
         centre = jnp.nanmean(logs)
     else:
-        centre = natural_spline(jnp.where(used, trend, jnp.nan), logs, columns)
+        centre = natural_spline(trend, logs, columns)
     excess = jnp.nansum((logs - centre) ** 2) / (count - columns)
     excess -= jnp.nanmean(jnp.where(used, noise, jnp.nan))
     prior_df = _df_with_log_variance(excess)

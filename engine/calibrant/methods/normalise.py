@@ -48,6 +48,19 @@ def library_sizes(y: jax.Array) -> jax.Array:
     return jnp.maximum(y.sum(axis=1) * tmm_factors(y), 1)[:, None]
 
 
+def size_factors(y: jax.Array) -> jax.Array:
+    """The median ratio to the geometric mean sample (Anders and Huber 2010), as a column.
+
+    If every feature has a zero, zeros count as ones in the geometric means and are left out of the
+    medians, and the factors are scaled to a geometric mean of one.
+    """
+    logs = jnp.log(jnp.where(y > 0, y, 1))
+    complete = total(y > 0) == len(y)
+    used = jnp.where(complete.any(), complete, y > 0)
+    middle = jnp.nan_to_num(order.median(jnp.where(used, logs - total(logs) / len(y), jnp.nan)))
+    return jnp.exp(middle - jnp.where(complete.any(), 0, middle.mean()))[:, None]
+
+
 def log_scale(y: jax.Array, model: Model) -> jax.Array:
     """Counts as log2 CPM after TMM; other values as they are.
 

@@ -4,26 +4,35 @@ import jax
 import jax.numpy as jnp
 
 from calibrant.methods.batched import DeviceMethod, Model
-from calibrant.methods.glm import fit_counts
+from calibrant.methods.glm import Layout, likelihood_ratio
 from calibrant.methods.limma import varies
 from calibrant.methods.normalise import library_sizes
 from calibrant.methods.protocol import Result
-from calibrant.numerics.linear import extend
+from calibrant.numerics.blocks import in_blocks
+from calibrant.numerics.negative_binomial import POISSON
 from calibrant.numerics.tails import NORMAL, log_p_of_t
 
 
+def poisson_test(y: jax.Array, layout: Layout, wanted: jax.Array) -> Result:
+    """The likelihood ratio test of the wanted features."""
+    fit = in_blocks(
+        lambda y: likelihood_ratio(y, layout, POISSON, layout.guess(y)), y, wanted=wanted
+    )
+    root = jnp.where(wanted, jnp.sqrt(fit.statistic), jnp.nan)
+    estimate = jnp.where(wanted, fit.coefficients[-1] * layout.to_log2, jnp.nan)
+    return Result(log_p_of_t(root, NORMAL), estimate)
+
+
 def poisson(y: jax.Array, model: Model, key: jax.Array) -> Result:
-    matrix, length = extend(model.basis, model.x)
-    fit = fit_counts(y, matrix, library_sizes(y))
-    effect = jnp.where(varies(y), fit.coefficients[-1], jnp.nan)
-    log_p = log_p_of_t(effect * jnp.sqrt(fit.precision), NORMAL)
-    return Result(log_p, effect / (length * jnp.log(2)))
+    sizes = library_sizes(y)
+    return poisson_test(y, Layout.of(model, sizes / sizes.mean()), varies(y))
 
 
 METHODS = (
     DeviceMethod(
         "poisson",
-        "Poisson regression with TMM offsets and a Wald test. It ignores overdispersion.",
+        """Poisson regression with TMM offsets and a likelihood ratio test, in Calibrant's own
+        implementation. It ignores overdispersion.""",
         poisson,
         needs_counts=True,
     ),

@@ -28,21 +28,35 @@ class Curve(NamedTuple):
         return low + (place - left) * (high - low)
 
 
-def lowess(x: jax.Array, y: jax.Array, span: float, iterations: int = 3) -> Curve:
-    """Robust local linear regression (Cleveland 1979), fitted at every 1% of the range of x."""
+def neighbourhood(
+    ordered: jax.Array, count: jax.Array, span: jax.Array | float, at: jax.Array
+) -> jax.Array:
+    """How far from each point `at` one must go to take in a share of the `count` ordered values."""
+    neighbours = jnp.clip(jnp.floor(span * count + 1e-4).astype(jnp.int32), 2, count)
+    size = len(ordered)
+    ends = lax.dynamic_slice_in_dim(jnp.pad(ordered, (0, size), "edge"), neighbours - 1, size)
+    ends = jnp.where(jnp.arange(size) <= count - neighbours, ends, jnp.inf)
+    after = jnp.searchsorted(ordered + ends, 2 * at)
+    best = jnp.clip(jnp.stack([after - 1, after]), 0, size - 1)
+    return jnp.maximum(at - ordered[best], ends[best] - at).min(axis=0)
+
+
+def tricube(distance: jax.Array) -> jax.Array:
+    return jnp.where(distance < 1, (1 - distance**3) ** 3, 0)
+
+
+def lowess(
+    x: jax.Array, y: jax.Array, span: float, iterations: int = 3, points: int = _KNOTS
+) -> Curve:
+    """Robust local linear regression (Cleveland 1979), fitted at evenly spaced `points`."""
     used = ~jnp.isnan(x)
     count = used.sum()
     ordered = jnp.nan_to_num(order.sort(x), nan=jnp.inf)
     start, centre = ordered[0], ordered[count // 2]
     extent = jnp.maximum(ordered[count - 1] - start, 1e-6)
-    knots = jnp.linspace(start, start + extent, _KNOTS)[:, None]
-
-    neighbours = jnp.clip(jnp.floor(span * count + 1e-4).astype(jnp.int32), 2, count)
-    ends = lax.dynamic_slice_in_dim(jnp.pad(ordered, (0, len(x)), "edge"), neighbours - 1, len(x))
-    ends = jnp.where(jnp.arange(len(x)) <= count - neighbours, ends, jnp.inf)
-    reach = jnp.maximum(knots - ordered, ends - knots).min(axis=1, keepdims=True)
-    distance = jnp.abs(x - knots) / (reach + 1e-6 * extent)
-    kernel = jnp.where(distance < 1, (1 - distance**3) ** 3, 0)
+    knots = jnp.linspace(start, start + extent, points)[:, None]
+    reach = neighbourhood(ordered, count, span, knots)
+    kernel = tricube(jnp.abs(x - knots) / (reach + 1e-6 * extent))
 
     dx, y = jnp.where(used, x - centre, 0), jnp.where(used, y, 0)
     powers = jnp.stack([jnp.ones_like(dx), dx, dx**2, y, dx * y])
@@ -59,27 +73,32 @@ def lowess(x: jax.Array, y: jax.Array, span: float, iterations: int = 3) -> Curv
         miss /= 6 * order.median(miss) + 1e-12
         return jnp.where(miss < 1, (1 - miss**2) ** 2, 0), curve
 
-    flat = Curve(start, extent / (_KNOTS - 1), jnp.full(_KNOTS, y.sum() / count))
+    flat = Curve(start, extent / (points - 1), jnp.full(points, y.sum() / count))
     fitted: Curve = lax.fori_loop(0, iterations + 1, refit, (used.astype(jnp.float32), flat))[1]
     return fitted
 
 
 def natural_spline(x: jax.Array, y: jax.Array, columns: int) -> jax.Array:
-    """Fitted values of a natural cubic spline with `columns` parameters and knots at quantiles."""
-    used = ~jnp.isnan(x)
-    knots = jax.vmap(order.quantile, (None, 0))(x, jnp.linspace(0, 1, columns))
+    """Fitted values of a natural cubic spline with `columns` parameters and knots at quantiles.
+
+    Where only y is NaN, the feature takes no part but gets its prediction.
+    """
+    used = ~jnp.isnan(x) & ~jnp.isnan(y)
+    shares = jnp.linspace(0, 1, columns)
+    knots = jax.vmap(order.quantile, (None, 0))(jnp.where(used, x, jnp.nan), shares)
     extent = jnp.maximum(knots[-1] - knots[0], 1e-6)
     x, knots = (x - knots[0]) / extent, (knots[:-1, None] - knots[0]) / extent
-    cubes = jnp.maximum(x - knots, 0) ** 3 / jnp.maximum(1 - knots, 1e-6)
+    cubes = jnp.maximum(x - knots, 0) ** 3 - jnp.maximum(x - 1, 0) ** 3
+    cubes /= jnp.maximum(1 - knots, 1e-6)
     fitted, y = jnp.zeros_like(y), jnp.where(used, y, 0)
     done: list[jax.Array] = []
     for column in (jnp.ones_like(x), x, *(cubes[:-1] - cubes[-1])):
         # Gram-Schmidt, since normal equations lose too much in float32 and tied knots must drop out.
-        column = jnp.where(used, column, 0)
-        size = jnp.linalg.norm(column)
+        column = jnp.where(jnp.isnan(x), 0, column)
+        size = jnp.linalg.norm(used * column)
         for earlier in done:
-            column -= (earlier @ column) * earlier
-        length = jnp.linalg.norm(column)
+            column -= (earlier @ (used * column)) * earlier
+        length = jnp.linalg.norm(used * column)
         done.append(jnp.where(length > 1e-4 * size, column / length, 0))
         fitted += (done[-1] @ y) * done[-1]
     return fitted

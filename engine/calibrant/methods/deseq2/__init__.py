@@ -1,0 +1,86 @@
+"""The Wald test of DESeq2 (Love, Huber and Anders 2014)."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from calibrant.methods.batched import DeviceMethod, Model
+from calibrant.methods.deseq2 import dispersion, outliers
+from calibrant.methods.deseq2.dispersion import LEAST_MEAN, Normal, Own
+from calibrant.methods.deseq2.filtering import independent_filter
+from calibrant.methods.deseq2.outliers import Cells
+from calibrant.methods.deseq2.prior import Prior, fit_prior
+from calibrant.methods.glm import Layout, fit_counts, pivots, weights
+from calibrant.methods.limma import varies
+from calibrant.methods.normalise import size_factors
+from calibrant.methods.protocol import Result
+from calibrant.numerics.blocks import in_blocks
+from calibrant.numerics.linear import total
+from calibrant.numerics.tails import NORMAL, log_p_of_t
+
+
+class Wald(NamedTuple):
+    coefficients: jax.Array
+    dispersion: jax.Array
+    statistic: jax.Array
+
+
+def _base_mean(y: jax.Array, layout: Layout) -> jax.Array:
+    return layout.total(y / layout.sizes) / len(y)
+
+
+def _wald(y: jax.Array, own: Own, layout: Layout, grouped: jax.Array, prior: Prior) -> Wald:
+    """Shrink the dispersion to the trend, unless it lies far above it; then fit and test."""
+    expected = jnp.clip(prior.trend(_base_mean(y, layout)), dispersion.LEAST, None)
+    start = jnp.where(own.dispersion > 0.1 * expected, own.dispersion, expected)
+    mean = dispersion.means(layout, own.coefficients, grouped)
+    shrunk = dispersion.maximise(y, layout, mean, start, Normal(jnp.log(expected), prior.variance))
+    far = jnp.log(own.dispersion / expected) > 2 * prior.spread
+    final = jnp.where(far, own.dispersion, shrunk)
+    guess = layout.project(jnp.log(mean / layout.sizes))
+    fit = fit_counts(y, layout, final, guess, floor=LEAST_MEAN)
+    weight = weights(jnp.maximum(layout.means(fit), LEAST_MEAN), final)
+    return Wald(fit, final, fit[-1] * jnp.sqrt(pivots(layout.information(weight))[-1]))
+
+
+def deseq2(y: jax.Array, model: Model, key: jax.Array) -> Result:
+    y = jnp.round(y)
+    tested, cells = varies(y), Cells.of(model.matrix)
+    layout = Layout.of(model, size_factors(y))
+    grouped = cells.leads.sum() == layout.matrix.shape[1]
+    base_mean = _base_mean(y, layout)
+    own = in_blocks(lambda y: dispersion.own_estimate(y, layout, grouped), y, wanted=tested)
+    prior = fit_prior(base_mean, own.dispersion, tested, model.residual_df)
+    wald = in_blocks(lambda y, own: _wald(y, own, layout, grouped, prior), y, own, wanted=tested)
+
+    two_groups = model.sizes is not None and layout.matrix.shape[1] == 2
+    found = outliers.find(y, layout, cells, wald.coefficients, wald.dispersion, tested, two_groups)
+    coefficient, statistic = wald.coefficients[-1], wald.statistic
+
+    def refit(y: jax.Array, outlying: jax.Array) -> jax.Array:
+        y = jnp.where(outlying, outliers.replacements(y, layout), y)
+        again = _wald(y, dispersion.own_estimate(y, layout, grouped), layout, grouped, prior)
+        mean = _base_mean(y, layout)
+        return jnp.where(mean > 0, jnp.stack([again.coefficients[-1], again.statistic, mean]), 0)
+
+    if model.residual_df >= outliers.REPLACED - 1:  # or no cell can be large enough
+        replaced = total(found.replace) > 0
+        new = in_blocks(refit, y, found.replace, wanted=replaced, rare=True)
+        old = jnp.stack([coefficient, statistic, base_mean])
+        coefficient, statistic, base_mean = jnp.where(replaced, new, old)
+
+    log_p = log_p_of_t(jnp.where(tested & ~found.untested, statistic, jnp.nan), NORMAL)
+    estimate = jnp.where(tested, coefficient * layout.to_log2, jnp.nan)
+    return Result(log_p, estimate, independent_filter(log_p, base_mean, model.level))
+
+
+METHODS = (
+    DeviceMethod(
+        "deseq2",
+        """Shrunken dispersions, a Wald test, outlier handling and independent filtering, with the
+        defaults of DESeq2 1.38. This is Calibrant's implementation, not the R package.""",
+        deseq2,
+        needs_counts=True,
+    ),
+)
