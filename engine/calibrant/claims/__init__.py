@@ -1,3 +1,6 @@
-"""Claims."""
+"""Claims: one loss per kind of promise."""
 
-CLAIMS = {"fdr": None, "fwer": None, "pvalue": None}
+from calibrant.claims import fdr, fwer, pvalue
+from calibrant.claims.claim import Claim
+
+CLAIMS: dict[str, Claim] = {each.CLAIM.loss.name: each.CLAIM for each in (fdr, fwer, pvalue)}

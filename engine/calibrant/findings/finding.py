@@ -31,7 +31,8 @@ class Fault:
     """A kind of finding. Each has one file, whose docstring is its page in the manual."""
 
     code: str
-    verdict: Literal["REVISE", "ESCALATE"]
+    verdict: Literal["REVISE", "ESCALATE"] | None
+    """None if it does not block a certificate."""
 
     def __call__(self, message: str, fix: str, remedy: Remedy | None = None) -> Finding:
-        return Finding(self.code, True, message, fix, remedy)
+        return Finding(self.code, self.verdict is not None, message, fix, remedy)

@@ -115,6 +115,11 @@ class DeviceMethod:
     """The code to hash, if it is not the engine's own."""
 
     @property
+    def follows_design(self) -> bool:
+        """Whether it is known to fit the declared adjustments."""
+        return self.takes_formula and self.formula is None and self.source is None
+
+    @property
     def identity(self) -> Identity:
         code = _engine_source() if self.source is None else self.source.encode()
         digest = hashlib.sha256(code + f"{self.name} {self.formula}".encode()).hexdigest()

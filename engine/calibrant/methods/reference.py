@@ -19,6 +19,7 @@ from calibrant.methods.limma import varies
 from calibrant.methods.normalise import library_sizes
 from calibrant.methods.protocol import Batch, Draws, Identity, Result, Runner
 from calibrant.methods.spread import classes_of, fit_spread
+from calibrant.numerics import order
 from calibrant.numerics.linear import extend, least_squares, total
 from calibrant.numerics.tails import log_p_of_t
 from calibrant.study import Study
@@ -75,7 +76,10 @@ def _test(y: jax.Array, x: jax.Array, layout: Layout, counts: bool, grouped: boo
     y, x = layout.pool(y, counts), x[layout.first]
     tested = varies(y)
     if counts:
+        # Logs of a few reads are biased by depth, so such features are left out.
         sizes = library_sizes(y)
+        reads = total(y) / len(y)
+        tested &= reads >= jnp.minimum(5, order.quantile(reads, 0.75))
         y = jnp.log(y / sizes * sizes.mean() + 2)
     fit = least_squares(y, layout.basis, x)
     matrix, _ = extend(layout.basis, x)

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from math import ceil, log
+from typing import get_args
 
 from calibrant.claims import CLAIMS
+from calibrant.claims.claim import TOLERANCE
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import Correction
-
-TOLERANCE = 1.5
-"""The bound on an error rate, as a multiple of the nominal one (Bradley's liberal criterion)."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Settings:
     def __post_init__(self) -> None:
         if self.claim not in CLAIMS:
             raise unknown("claim", self.claim, CLAIMS)
-        if self.correction not in (None, *(known := Correction.__args__)):  # type: ignore[attr-defined]
+        if self.correction not in (None, *(known := get_args(Correction))):
             raise unknown("correction", str(self.correction), known)
         if not 0 < self.level <= 0.5:
             raise InputError(f"The level must be above 0 and at most 0.5, not {self.level}.")
@@ -40,6 +39,21 @@ class Settings:
             raise InputError("--max-replicates must be at least 1.")
         if not 0 <= self.attempt < self.attempts:
             raise InputError(f"Attempt {self.attempt + 1} is past the {self.attempts} allowed.")
+
+    @property
+    def lists(self) -> bool:
+        """Whether the claim is about a list, and not about single tests."""
+        return CLAIMS[self.claim].correction != "none"
+
+    @property
+    def listing(self) -> Correction:
+        """What turns p-values into a list. A claim about single tests takes no correction."""
+        return (self.correction if self.lists else None) or CLAIMS[self.claim].correction
+
+    @property
+    def terms(self) -> tuple[object, ...]:
+        """The settings that a replicate's outcome depends on."""
+        return self.claim, self.level, self.listing, self.seed, self.attempt
 
     @property
     def own_risk(self) -> float:

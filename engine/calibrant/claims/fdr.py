@@ -1,0 +1,15 @@
+"""The promise that, on average, at most a share of the list is false.
+
+Under a complete null that is only the chance of any discovery, which says little about a long
+list, so the gates plant effects like the real ones.
+"""
+
+import numpy as np
+
+from calibrant.claims.claim import Claim, Loss
+from calibrant.claims.pvalue import PER_TEST
+
+FDR = Loss(
+    "fdr", "false discovery rate", lambda seen: seen["false"] / np.maximum(seen["discoveries"], 1)
+)
+CLAIM = Claim(FDR, "bh", with_signal=(PER_TEST, FDR), without_signal=())

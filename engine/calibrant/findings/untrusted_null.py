@@ -1,0 +1,36 @@
+"""A gate failed, but the null itself may be at fault, so nobody is convicted.
+
+This is the negative control. The nulls are approximate, most of all in tiny studies. A conviction
+needs a known-sound method to pass on the same draws, or to do clearly better. It also needs data
+whose effects can be replaced: logs of counts with many zeros cannot be shifted faithfully.
+
+Fix: judge the reported rates yourself, give the raw counts, or collect more samples.
+"""
+
+import numpy as np
+
+from calibrant.findings.finding import Fault, Finding
+from calibrant.findings.inflation import percent
+from calibrant.study import Study
+
+FAULT = Fault("untrusted-null", "ESCALATE")
+
+
+def explain(method: str, words: str, rate: float, reference: float) -> Finding:
+    return FAULT(
+        f"The {words} of {method} measured {percent(rate)}, but a known-sound method measured "
+        f"{percent(reference)} on the same draws, so the fault may lie with the null.",
+        "Judge the reported rates yourself, or collect more samples.",
+    )
+
+
+def floored(study: Study, statement: str) -> Finding | None:
+    """Shifting one group's values would pull apart zeros that real data leaves tied."""
+    share = float(np.mean(study.y == study.y.min()))
+    if study.kind == "counts" or share < 0.05:
+        return None
+    return FAULT(
+        f"{statement} But {share:.0%} of the matrix sits at its lowest value, which draws on this "
+        "scale do not preserve, so the fault may lie with the null.",
+        "Give the raw counts, and transform them inside the method.",
+    )

@@ -1,0 +1,81 @@
+"""A user's own JAX function as a method."""
+
+import inspect
+import marshal
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from calibrant.errors import InputError
+from calibrant.methods.batched import DeviceMethod, Model, model_of
+from calibrant.methods.protocol import Identity, Result, Runner
+from calibrant.study import Study
+
+
+@dataclass(frozen=True, eq=False)
+class JaxMethod:
+    function: Callable[..., Any]
+    params: Mapping[str, Any] = field(default_factory=dict)
+    formula: str | None = None
+
+    def __call__(self, *arguments: Any, **params: Any) -> Any:
+        return self.function(*arguments, **{**self.params, **params})
+
+    def bind(self, **params: Any) -> "JaxMethod":
+        """The same method with values for its parameters."""
+        return JaxMethod(self.function, {**self.params, **params}, self.formula)
+
+    def _test(self, y: jax.Array, model: Model, key: jax.Array) -> Result:
+        returned = self(y.T, model, key)
+        columns = returned if isinstance(returned, Mapping) else {"pvalue": returned}
+        columns = {name: jnp.asarray(column) for name, column in columns.items()}
+        shapes = {name: column.shape for name, column in columns.items()}
+        if "pvalue" not in columns or set(shapes.values()) != {y.shape[1:]}:
+            raise ValueError(f"it must return {y.shape[1]} p-values, and returned shapes {shapes}")
+        p = columns["pvalue"]
+        return Result(
+            jnp.where(p < 0, jnp.inf, jnp.log(p)),
+            columns.get("estimate", jnp.full(p.shape, jnp.nan)),
+            padj=columns.get("padj"),
+            called=columns["called"].astype(bool) if "called" in columns else None,
+        )
+
+    @cached_property
+    def _batched(self) -> DeviceMethod:
+        function = inspect.unwrap(self.function)
+        try:
+            source = inspect.getsource(function)
+        except OSError:  # typed at a prompt
+            source = marshal.dumps(function.__code__).hex()
+        values = ", ".join(f"{name}={value!r}" for name, value in sorted(self.params.items()))
+        name = function.__name__ + (f"({values})" if values else "")
+        description = inspect.getdoc(function) or "The user's JAX function."
+        return DeviceMethod(name, description, self._test, formula=self.formula, source=source)
+
+    @property
+    def identity(self) -> Identity:
+        return self._batched.identity
+
+    @contextmanager
+    def prepare(self, study: Study, level: float) -> Iterator[Runner]:
+        model = model_of(study, level, self.formula)
+        try:
+            jax.eval_shape(self._test, study.y, model, jax.random.key(0))
+        except Exception as error:
+            raise InputError(f"JAX cannot run {self.identity.name}: {error}") from error
+        with self._batched.prepare(study, level) as runner:
+            yield runner
+
+
+def jax_method(function: Callable[..., Any]) -> JaxMethod:
+    """Make `function(y, design, key, **params)` a method that is batched on the device.
+
+    `y` is one replicate's features by samples, and `design` is its `Model`. It returns one p-value
+    per feature, or a dict with `pvalue` and any of `estimate`, `padj` and `called`.
+    """
+    return JaxMethod(function)

@@ -1,0 +1,56 @@
+"""The negative control: the null itself can be wrong, so a failed gate is not yet a conviction."""
+
+from dataclasses import dataclass, replace
+
+from calibrant.claims.claim import TOLERANCE
+from calibrant.referee.ledger import Ledger
+from calibrant.referee.trial import Trial
+
+_TO_COMPARE = 512
+"""Enough replicates for the two rates' bounds to be close to the rates."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """A gate that stood in the way of a certificate."""
+
+    gate: Ledger
+    reference: Ledger | None = None
+    convicted: bool = False
+
+
+def _confirm(gate: Ledger, trial: Trial, reference: Trial) -> Ruling:
+    """A conviction stands if the reference passes on the same draws, or is clearly better."""
+    settings, scenario = trial.stream.settings, gate.scenario
+    sound = reference.ledger(gate.loss, scenario)
+
+    def stands() -> bool:
+        return sound.status == "pass" or gate.low > max(TOLERANCE * sound.high, gate.bound)
+
+    enough = replace(settings, max_replicates=None).budget
+    while not stands() and reference.step(
+        scenario, _TO_COMPARE if sound.status == "fail" else enough
+    ):
+        pass
+    most = min(_TO_COMPARE, settings.budget)
+    while not stands() and gate.estimate > TOLERANCE * sound.high and trial.step(scenario, most):
+        pass
+    return Ruling(gate, sound, stands())
+
+
+def rule(gates: list[Ledger], trial: Trial, reference: Trial, most: int) -> Ruling | None:
+    """Run the gates to their end. None if every one passed."""
+    doubtful = None
+    while failed := trial.pursue(gates, most):
+        for gate in failed:
+            if gate is trial.failures:
+                return Ruling(gate, convicted=True)
+            ruling = _confirm(gate, trial, reference)
+            if ruling.convicted:
+                return ruling
+            doubtful = doubtful or ruling
+    # A gate can also have failed while another was being confirmed.
+    unpassed = [gate for gate in gates if gate.status != "pass"]
+    if doubtful or not unpassed:
+        return doubtful
+    return Ruling(max(unpassed, key=lambda gate: gate.high / gate.bound))

@@ -1,0 +1,99 @@
+"""One check: a sequential test on the mean of one loss, in constant memory."""
+
+from math import log
+
+import numpy as np
+
+from calibrant.claims.claim import Loss
+from calibrant.claims.outcome import Outcomes
+from calibrant.claims.soundness import FAILURES
+from calibrant.evidence import histogram
+from calibrant.evidence.betting import FRACTIONS, Side, log_e_value, log_growth
+from calibrant.referee.stream import Scenario
+from calibrant.referee.verdict import Check, Point, Status
+
+_SIDES: dict[Side, Status] = {"below": "pass", "above": "fail"}
+
+
+class Ledger:
+    def __init__(
+        self, loss: Loss, scenario: Scenario, gate: bool, level: float, risks: tuple[float, float]
+    ) -> None:
+        """`risks` are those of passing wrongly and of failing wrongly."""
+        self.loss, self.scenario, self.gate = loss, scenario, gate
+        self.nominal, self.bound = loss.limits(level)
+        self.status: Status = "undecided"
+        self.decided_at = self.replicates = self._scored = 0
+        self._total = 0.0
+        self._risk = dict(zip(_SIDES, risks, strict=True))
+        self._wealth = {side: np.zeros(len(FRACTIONS)) for side in _SIDES}
+        self._summary = {side: np.zeros(len(histogram.GRID)) for side in _SIDES}
+        self._trace: list[Point] = []
+
+    def add(self, outcomes: Outcomes) -> None:
+        """A replicate on which the method failed counts as 1 towards a pass and 0 towards a fail."""
+        losses = self.loss.of(outcomes)
+        failed = (outcomes["failed"] > 0) & (self.loss is not FAILURES)
+        scored = ~failed & ~np.isnan(losses)
+        self._scored += int(scored.sum())
+        self._total += float(losses[scored].sum())
+        spoken = np.flatnonzero(failed | scored)
+        crossings = []
+        for side, status in _SIDES.items():
+            values = np.where(failed, float(side == "below"), losses)[spoken]
+            path = self._wealth[side] + np.cumsum(log_growth(values, self.bound, side), axis=0)
+            self._summary[side] += histogram.summarise(values)
+            self._wealth[side] = path[-1] if len(path) else self._wealth[side]
+            crossed = spoken[log_e_value(path) >= -log(self._risk[side])]
+            crossings += [(int(index), status) for index in crossed[:1]]
+        if crossings and self.status == "undecided":
+            index, self.status = min(crossings)
+            self.decided_at = self.replicates + index + 1
+        self.replicates += len(outcomes)
+        if not self._trace or self.replicates >= 1.1 * self._trace[-1].replicates:
+            self._trace.append(self._point())
+
+    @property
+    def estimate(self) -> float:
+        return self._total / self._scored if self._scored else np.nan
+
+    @property
+    def low(self) -> float:
+        limit = histogram.limit(self._summary["above"], "above", self._risk["above"])
+        return max(limit, self.bound) if self.status == "fail" else limit
+
+    @property
+    def high(self) -> float:
+        limit = histogram.limit(self._summary["below"], "below", self._risk["below"])
+        return min(limit, self.bound) if self.status == "pass" else limit
+
+    @property
+    def expected(self) -> float:
+        """How many replicates a decision takes if the evidence keeps growing as it has."""
+        if self.status != "undecided":
+            return self.replicates
+        if self.replicates < 8:
+            return -log(self._risk["below"] / 3) / (self.bound - self.nominal)
+        growth = max(wealth.max() for wealth in self._wealth.values()) / self.replicates
+        return -log(self._risk["below"] / 3) / growth if growth > 0 else np.inf
+
+    def _point(self) -> Point:
+        return Point(self.replicates, self.estimate, self.low, self.high)
+
+    def check(self, final: bool = True) -> Check:
+        """The check as it stands or, for a progress bar, as it was last traced."""
+        now = self._point() if final or not self._trace else self._trace[-1]
+        earlier = [point for point in self._trace if point.replicates < now.replicates]
+        return Check(
+            self.loss.name,
+            *self.scenario,
+            self.gate,
+            self.status,
+            self.nominal,
+            self.bound,
+            now.estimate,
+            now.low,
+            now.high,
+            self.replicates,
+            (*earlier, now) if final else (),
+        )

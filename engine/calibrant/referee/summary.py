@@ -1,0 +1,104 @@
+"""The parts of a verdict that describe rather than decide."""
+
+from importlib.metadata import version
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.claims import CLAIMS
+from calibrant.claims.claim import share
+from calibrant.claims.outcome import THRESHOLDS, Outcomes
+from calibrant.errors import some
+from calibrant.nulls.relabel import log_labellings
+from calibrant.referee.settings import Settings
+from calibrant.referee.stream import Scenario
+from calibrant.referee.trial import Trial
+from calibrant.referee.verdict import Curves, Summary
+from calibrant.study import Study
+from calibrant.study.sheet import is_factor
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in ("calibrant", "jax", "jaxlib", "numpy")}
+
+
+def summarise(study: Study) -> Summary:
+    sheet, design = study.sheet, study.design
+    groups = sheet[design.test].value_counts(sort=False) if design.levels else {}
+    return Summary(
+        features=len(study.data),
+        varying=int(study.varying.sum()),
+        samples=len(sheet),
+        kind=study.kind,
+        design=design,
+        groups={str(level): int(count) for level, count in groups.items()},
+        units=int(sheet[design.unit].nunique()) if design.unit else len(sheet),
+        adjusted={name: "factor" if is_factor(sheet[name]) else "number" for name in design.adjust},
+        notes=study.notes,
+        hashes=study.hashes,
+    )
+
+
+def _mean(values: NDArray[np.float64]) -> tuple[float, float]:
+    """The mean and its standard error, of the values that are there."""
+    values = values[~np.isnan(values)]
+    if len(values) < 2:
+        return float(values[0]) if len(values) else np.nan, np.nan
+    return float(values.mean()), float(values.std(ddof=1) / np.sqrt(len(values)))
+
+
+def curves(scenario: Scenario, outcomes: Outcomes, settings: Settings) -> Curves:
+    seen = outcomes[outcomes["failed"] == 0]
+    rates = share(seen["below"], seen["nulls"][:, None])
+    return Curves(
+        *scenario,
+        len(seen),
+        tuple(THRESHOLDS.tolist()),
+        tuple(_mean(rate)[0] for rate in rates.T),
+        *_mean(CLAIMS[settings.claim].loss.of(seen)),
+        *_mean(share(seen["discoveries"] - seen["false"], seen["planted"])),
+    )
+
+
+def nulls_used(trial: Trial) -> tuple[str, ...]:
+    nulls, planting = trial.stream.nulls, trial.operating[0].signal
+    study, units = nulls.study, nulls.units
+    how = "by thinning the real reads" if study.kind == "counts" else "by shifting the real values"
+    lines = [f"In every draw, each feature's real effect was replaced with chance alone, {how}."]
+    if units.continuous:
+        names = some(f"'{name}'" for name in units.continuous)
+        lines.append(f"The labels were not shuffled, since that would cut their tie to {names}.")
+    else:
+        ways = log_labellings(units)
+        count = f"{np.exp(ways):,.0f}" if ways < 20 else f"about 10^{ways / np.log(10):.0f}"
+        what = "whole units" if units.pooled else "samples"
+        within = " within blocks" if len(set(units.block[units.compared])) > 1 else ""
+        lines.append(
+            f"Relabelled: labels were shuffled between {what}{within} ({count} labellings)."
+        )
+    lines.append("Labels kept: the real groups stayed, with their own depths and variances.")
+    falls, rises = np.asarray(nulls.planted(planting).odds).sum(axis=1)
+    lines.append(
+        f"Effects like the real ones were planted: about {rises:,.0f} up and {falls:,.0f} down."
+        if planting == "matched"
+        else "The method found nothing in the real data, so a standard signal was planted: a "
+        "tenth of the features, at 5 standard errors."
+    )
+    return tuple(lines)
+
+
+def assumptions(study: Study) -> tuple[str, ...]:
+    design = study.design
+    unit = f"each '{design.unit}'" if design.unit else "each sample"
+    lines = [
+        f"The design is as declared: {unit} is independent, and no unrecorded confounder exists.",
+        "Nothing that used the labels was done to the matrix before it was handed over.",
+        "The nulls are approximations built from this study. The verdict does not carry over to "
+        "other data, code or settings.",
+        "An error rate is an average. It does not show that any one discovery is true.",
+    ]
+    if study.kind == "counts":
+        lines.append("Counts are relative: the commonest change is taken to be no change.")
+    if design.ignore:
+        lines.append(f"These columns were dismissed by the user: {', '.join(design.ignore)}.")
+    return tuple(lines)

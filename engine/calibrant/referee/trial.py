@@ -1,0 +1,137 @@
+"""One method on one stream: its checks, and when to stop drawing."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from calibrant.claims import CLAIMS
+from calibrant.claims.claim import Loss
+from calibrant.claims.fwer import FWER
+from calibrant.claims.outcome import OUTCOME, Outcomes
+from calibrant.claims.pvalue import FAR_TAIL, PER_TEST
+from calibrant.claims.soundness import FAILURES, MISSED
+from calibrant.methods.protocol import Runner
+from calibrant.nulls import signal
+from calibrant.referee.journal import Journal
+from calibrant.referee.ledger import Ledger
+from calibrant.referee.stream import Feed, Scenario, Stream
+from calibrant.study import Study
+
+KEPT = 64
+"""How many of a scenario's first outcomes are kept, for the report's curves."""
+
+
+class Trial:
+    """Evidence is weighed after every replicate, but drawing stops only at fixed counts.
+
+    So a verdict does not depend on the batch size, the device's memory or the number of workers.
+    """
+
+    def __init__(
+        self,
+        stream: Stream,
+        runner: Runner,
+        planting: signal.Name,
+        saving: tuple[Path, object] | None = None,
+        watch: Callable[["Trial"], None] = lambda _: None,
+    ) -> None:
+        """`saving` is a folder for the evidence, and what identifies the method."""
+        self.stream, self.runner, self._saving, self._watch = stream, runner, saving, watch
+        settings, nulls = stream.settings, stream.nulls.names
+        claim = CLAIMS[settings.claim]
+        self.least = 2 if runner.workers else 32
+        self.operating = [Scenario(null, planting) for null in nulls]
+        self.complete = [Scenario(null, "none") for null in nulls]
+
+        # Passing needs every gate, so needs no correction. Failing needs only one.
+        gates = len(nulls) * len(claim.with_signal + claim.without_signal) + 2
+        risks = settings.own_risk, settings.own_risk / gates
+
+        def ledgers(where: Scenario, gated: tuple[Loss, ...], *shown: Loss) -> list[Ledger]:
+            losses = dict.fromkeys((*gated, *shown))
+            return [Ledger(loss, where, loss in gated, settings.level, risks) for loss in losses]
+
+        (self.failures,) = ledgers(Scenario("all", planting), (FAILURES,))
+        (self.control,) = ledgers(Scenario(nulls[0], "strong"), (MISSED,))
+        self.ledgers = [self.control]
+        for scenario in self.operating:
+            self.ledgers += ledgers(scenario, claim.with_signal, PER_TEST, FAR_TAIL)
+        for scenario in self.complete:
+            shown = [FWER] if claim.loss is not PER_TEST else []
+            self.ledgers += ledgers(scenario, claim.without_signal, *shown)
+        self.gates = [each for each in self.ledgers if each.gate and each is not self.control]
+        self.feeds: dict[Scenario, Feed] = {}
+        self.first: dict[Scenario, Outcomes] = {}
+
+    @property
+    def replicates(self) -> int:
+        return sum(feed.taken for feed in self.feeds.values())
+
+    @property
+    def remaining(self) -> int:
+        """A guess at how many replicates the open gates still need."""
+        needed: dict[Scenario, float] = {}
+        for gate in (self.control, *self.gates):
+            left = min(gate.expected, self.stream.settings.budget) - gate.replicates
+            needed[gate.scenario] = max(needed.get(gate.scenario, 0), left)
+        return round(sum(needed.values()))
+
+    def under(self, study: Study) -> "Trial":
+        """The same prepared method, on draws that follow another design."""
+        stream = Stream(study, self.stream.settings, self.stream.device, self.stream.batch)
+        return Trial(stream, self.runner, self.operating[0].signal, self._saving, self._watch)
+
+    @property
+    def error(self) -> str | None:
+        return next(filter(None, (feed.error for feed in self.feeds.values())), None)
+
+    def ledger(self, loss: Loss, scenario: Scenario) -> Ledger:
+        return next(each for each in self.ledgers if (each.loss, each.scenario) == (loss, scenario))
+
+    def _feed(self, scenario: Scenario) -> Feed:
+        if scenario not in self.feeds:
+            journal = None
+            if self._saving:
+                folder, method = self._saving
+                study, settings = self.stream.study, self.stream.settings
+                terms = method, study.hashes, study.design, study.kind, settings.terms, scenario
+                journal = Journal(folder, terms)
+            self.feeds[scenario] = Feed(self.stream, scenario, self.runner, journal)
+            self.first[scenario] = np.zeros(0, OUTCOME)
+        return self.feeds[scenario]
+
+    def step(self, scenario: Scenario, most: int) -> bool:
+        """Draw up to the next fixed count, or to `most`. False if it is there already."""
+        feed = self._feed(scenario)
+        stride = min(max(self.least, self.least * (feed.taken // (16 * self.least))), 4096)
+        count = min(stride, most - feed.taken)
+        if count <= 0:
+            return False
+        outcomes = feed.take(count)
+        self.first[scenario] = np.concatenate([self.first[scenario], outcomes[:KEPT]])[:KEPT]
+        for ledger in self.ledgers:
+            if ledger.scenario == scenario:
+                ledger.add(outcomes)
+        self.failures.add(outcomes)
+        self._watch(self)
+        return True
+
+    def extend(self, scenario: Scenario, count: int) -> None:
+        while self.step(scenario, count):
+            pass
+
+    def pursue(self, gates: Iterable[Ledger], most: int) -> list[Ledger]:
+        """Draw until an open gate fails, all have passed, or each has had `most` replicates.
+
+        Returns those that failed, the earliest first. Frequent failure of the method ends it too.
+        """
+        watched = [gate for gate in gates if gate.status == "undecided"]
+        while True:
+            waiting = dict.fromkeys(gate.scenario for gate in watched if gate.status == "undecided")
+            moved = [self.step(scenario, most) for scenario in waiting]
+            if self.failures.status == "fail":
+                return [self.failures]
+            failed = [gate for gate in watched if gate.status == "fail"]
+            if failed or not any(moved):
+                return sorted(failed, key=lambda gate: gate.decided_at)
