@@ -26,7 +26,8 @@ def needs(package):
         "scipy_welch.py",
     ],
 )
-def test_example(name):
+def test_example(name, monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # Compiling is most of scanpy's time here.
     batch = run_on(external(EXAMPLES / name, workers=1), small_study(features=200, samples=12))
     assert batch.errors == (None,)
     log_p, estimate = batch.result.log_p[0], batch.result.estimate[0]

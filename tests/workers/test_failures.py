@@ -59,7 +59,7 @@ R = """
     ("name", "code", "own"),
     [
         ("a.py", PYTHON, ("SIGSEGV", "returned list", "EOFError")),
-        pytest.param("a.R", R, ("SIGKILL", "returned character", "cannot open"), marks=needs_r),
+        pytest.param("a.R", R, ("SIGKILL", "returned character", "absent.rds"), marks=needs_r),
     ],
     ids=["Python", "R"],
 )

@@ -104,6 +104,19 @@ def test_a_script_that_would_miss_the_draws_is_refused(tmp_path, monkeypatch, co
         run_on(external(script, writes="results.csv", workers=1), study_in(tmp_path))
 
 
+def test_paths_that_a_script_joins_from_parts_are_found(tmp_path):
+    write(tmp_path / "data/genes.txt", "g1")
+    code = """
+        import os
+        folder = "data"
+        open(os.path.join(folder, "counts.tsv")), open(folder + "/samples.csv")
+        gene = open(f"{folder}/genes.txt").read()
+        open("de.csv", "w").write(f"id,pvalue\\n{gene},0.5")
+    """
+    method = external(write(tmp_path / "a.py", code), writes="de.csv", workers=1)
+    assert run_on(method, study_in(tmp_path / "data")).errors == (None,)
+
+
 def test_an_earlier_table_does_not_stand_in_for_a_missing_one(tmp_path):
     write(tmp_path / "results.csv", "id,pvalue\ng1,0.5")
     method = external(write(tmp_path / "a.py", "'results.csv'"), writes="results.csv", workers=1)

@@ -18,6 +18,8 @@ CODE = (".py", ".r", ".sh")
 DEEPEST = 4
 QUOTED = re.compile(r"""#[^\n]*|"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'""")
 IMPORTED = re.compile(r"^([ \t]*)(?:from +([\w.]+) +import|import +([\w., ]+))", re.MULTILINE)
+JOINED = re.compile(r"^(.*(\}|%s))?/+")
+"""What stands for a folder in "/x.csv", "{folder}/x.csv" or "%s/x.csv"."""
 ATTACHED = re.compile(r"^[^#\n]*\b(?:library|require)\( *[\"']?([\w.]+)", re.MULTILINE)
 
 
@@ -67,7 +69,7 @@ def _within(path: Path, fence: Path | None) -> bool:
 
 def _named(strings: Collection[str], bases: Iterable[Path]) -> set[Path]:
     """The files and folders that strings name, alone or joined, as in file.path("data", "x")."""
-    relative = {name for name in strings if not name.startswith(("/", "~"))}
+    relative = {JOINED.sub("", name) for name in strings} - {""}
     relative |= {name.rpartition("/")[0] for name in relative if "/" in name}
     found: set[Path] = set()
     folders = set(bases)
@@ -132,11 +134,11 @@ class Project:
         return [name for name in names if name.partition(".")[0] not in own]
 
     def working_folder(self, *others: Path) -> Path:
-        """The folder from which most of its strings name files."""
+        """The first folder from which its strings lead to the most files."""
         strings = self.strings
         return max(
             (*self.bases, *others),
-            key=lambda base: sum(map(os.path.isfile, (base / name for name in strings))),
+            key=lambda base: sum(map(Path.is_file, _named(strings, [base]))),
         )
 
     def named(self, cwd: Path) -> set[Path]:

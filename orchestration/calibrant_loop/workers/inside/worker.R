@@ -144,6 +144,7 @@ local(envir = new.env(parent = baseenv()), {
   task <- read_given("task")
   script <- file.path(tree, task$script)
   attach(stand_ins(script), name = "calibrant", warn.conflicts = FALSE)
+  options(warn = 1)  # Only a warning names the file that "cannot open the connection" is about.
   settings <- options()
   enter_fresh_tree()  # The package `here` notes the folder in which it is loaded.
   for (package in task$packages) suppressMessages(requireNamespace(package, quietly = TRUE))
