@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import jax
 import psutil
 from jax import lax
+from jax.experimental.compilation_cache import compilation_cache
+from platformdirs import user_cache_dir
 
 from calibrant.errors import InputError
 
@@ -18,8 +20,17 @@ CUDA_HINT = (
 )
 
 
+def _keep_compiled_programs() -> None:
+    """Compiling is most of a small check. JAX's own settings for its cache take precedence."""
+    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+        jax.config.update("jax_compilation_cache_dir", user_cache_dir("calibrant"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+        compilation_cache.reset_cache()
+
+
 def choose(kind: str | None = None) -> Any:
     """The first device of a kind (cpu, gpu or tpu), or the best that JAX has."""
+    _keep_compiled_programs()
     try:
         return jax.devices(kind)[0]
     except RuntimeError as error:

@@ -1,6 +1,7 @@
 """Coded faults, one file each. A file's docstring is the fault's entry in the manual."""
 
 import pkgutil
+from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from inspect import cleandoc
@@ -17,3 +18,12 @@ def catalogue() -> dict[str, tuple[Fault, str]]:
         for module in modules
         if hasattr(module, "FAULT")
     }
+
+
+def manual(codes: Iterable[str]) -> str:
+    """The entries of these faults, as Markdown."""
+    entries = (catalogue()[code] for code in codes)
+    return "\n".join(
+        f"## `{fault.code}` ({fault.verdict or 'does not block'})\n\n{text}\n"
+        for fault, text in entries
+    )

@@ -25,6 +25,7 @@ def explain(
         f"After {runs:,} replicates the {words} is about {percent(rate)}, and could be anywhere "
         f"from {percent(limits[0])} to {percent(limits[1])}. A certificate needs it below "
         f"{percent(bound)}.",
-        f"Continue with --resume --max-replicates {4 * runs}, or use a method with more margin.",
+        f"Continue with the same --out and --resume --max-replicates {4 * runs}, or use a method "
+        "with more margin.",
         Remedy(max_replicates=4 * runs),
     )

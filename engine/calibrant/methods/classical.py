@@ -4,15 +4,19 @@ import jax
 import jax.numpy as jnp
 
 from calibrant.methods.batched import DeviceMethod, Model
+from calibrant.methods.limma import varies
 from calibrant.methods.normalise import log_scale
 from calibrant.methods.protocol import Result
 from calibrant.numerics.linear import least_squares
 from calibrant.numerics.tails import log_p_of_t
 
 
-def _t_test(estimate: jax.Array, variance: jax.Array, df: jax.Array | float) -> Result:
+def _t_test(
+    y: jax.Array, estimate: jax.Array, variance: jax.Array, df: jax.Array | float
+) -> Result:
     # Rounding leaves a trace of variance where there is none.
-    t = jnp.where(variance > (1e-6 * estimate) ** 2, estimate / jnp.sqrt(variance), jnp.nan)
+    tested = varies(y) & (variance > (1e-5 * estimate) ** 2)
+    t = jnp.where(tested, estimate / jnp.sqrt(variance), jnp.nan)
     return Result(log_p_of_t(t, df), estimate)
 
 
@@ -28,7 +32,7 @@ def group_moments(y: jax.Array, model: Model) -> tuple[jax.Array, jax.Array, jax
 def student(y: jax.Array, model: Model, key: jax.Array) -> Result:
     difference, squares, sizes = group_moments(log_scale(y, model), model)
     df = sizes.sum() - 2
-    return _t_test(difference, (squares[0] + squares[1]) / df * (1 / sizes).sum(), df)
+    return _t_test(y, difference, (squares[0] + squares[1]) / df * (1 / sizes).sum(), df)
 
 
 def welch(y: jax.Array, model: Model, key: jax.Array) -> Result:
@@ -36,12 +40,12 @@ def welch(y: jax.Array, model: Model, key: jax.Array) -> Result:
     parts = squares / (sizes * (sizes - 1))
     variance = parts[0] + parts[1]
     shares = (parts / variance) ** 2 / (sizes - 1)
-    return _t_test(difference, variance, 1 / (shares[0] + shares[1]))
+    return _t_test(y, difference, variance, 1 / (shares[0] + shares[1]))
 
 
 def ols(y: jax.Array, model: Model, key: jax.Array) -> Result:
     fit = least_squares(log_scale(y, model), model.basis, model.x)
-    return _t_test(fit.estimate, fit.variance * fit.unscaled, model.residual_df)
+    return _t_test(y, fit.estimate, fit.variance * fit.unscaled, model.residual_df)
 
 
 METHODS = (

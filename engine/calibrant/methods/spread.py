@@ -26,14 +26,15 @@ class Spread(NamedTuple):
     log_ratio: jax.Array
     """Of the second class's variance to the first's."""
     log_ratio_variance: jax.Array
-    prior_squares: jax.Array
+    prior_variance: jax.Array
+    prior_df: jax.Array
     df: jax.Array
 
     def variances(self, log_ratio: jax.Array) -> jax.Array:
         """Both classes' moderated variances, given their ratio."""
         relative = _relative(log_ratio, self.share)
         pooled = self.squares / relative
-        return relative * (self.prior_squares + pooled[0] + pooled[1]) / self.df
+        return relative * (self.prior_df * self.prior_variance + pooled[0] + pooled[1]) / self.df
 
 
 def _relative(log_ratio: jax.Array, share: jax.Array) -> jax.Array:
@@ -64,4 +65,4 @@ def fit_spread(squares: jax.Array, df: jax.Array, used: jax.Array, trend: jax.Ar
     pooled = squares / _relative(log_ratio, df / both)
     prior = fit_prior(jnp.where(used, (pooled[0] + pooled[1]) / both, jnp.nan), both, trend)
     prior_df = jnp.minimum(prior.df, both * (count - 1))
-    return Spread(squares, df / both, log_ratio, unsure, prior_df * prior.variance, both + prior_df)
+    return Spread(squares, df / both, log_ratio, unsure, prior.variance, prior_df, both + prior_df)

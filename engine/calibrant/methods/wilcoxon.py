@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from calibrant.methods.batched import DeviceMethod, Model
 from calibrant.methods.classical import group_moments
+from calibrant.methods.limma import varies
 from calibrant.methods.normalise import log_scale
 from calibrant.methods.protocol import Result
 from calibrant.numerics import order
@@ -62,7 +63,7 @@ def wilcoxon(y: jax.Array, model: Model, key: jax.Array) -> Result:
     u = rank_sum - second * (second + 1) / 2
     spread = both + 1 - ties / (both * (both - 1))
     z = jnp.maximum(jnp.abs(u - pairs / 2) - 0.5, 0) / jnp.sqrt(pairs / 12 * spread)
-    log_p = log_p_of_t(jnp.where(spread > 1e-2, z, jnp.nan), NORMAL)
+    log_p = log_p_of_t(jnp.where(varies(y) & (spread > 1e-2), z, jnp.nan), NORMAL)
     if min(model.sizes) <= _EXACT:
         exact = jnp.asarray(_exact_log_p(*sorted(model.sizes)))[u.astype(jnp.int32)]
         log_p = jnp.where((ties == 0) & (second == model.sizes[1]), exact, log_p)

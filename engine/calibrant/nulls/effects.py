@@ -71,11 +71,12 @@ def _regress(matrix: jax.Array, y: jax.Array, weights: jax.Array) -> jax.Array:
     return solve(gram(matrix, weights), matrix.T @ (weights * y)).value
 
 
-def _fit_counts(y: jax.Array, matrix: jax.Array, sizes: jax.Array) -> _Linear:
+def _fit_counts(y: jax.Array, matrix: jax.Array, sizes: jax.Array) -> tuple[_Linear, jax.Array]:
     """A log-linear fit whose residual is linear where reads are few and logarithmic elsewhere.
 
     The switch is at one over the feature's dispersion, where the residual's bias does not depend
     on the mean. The estimate then moves exactly with thinning, and is efficient at any depth.
+    Also returns the variance of the weighted residuals that counting alone would give.
     """
     abundance = total(y) / len(y)
     deep = abundance >= order.quantile(abundance, 0.75)
@@ -99,7 +100,32 @@ def _fit_counts(y: jax.Array, matrix: jax.Array, sizes: jax.Array) -> _Linear:
         return fit.coefficients + move, dispersion, common
 
     start = matrix.T @ jnp.log((y + 0.1 * abundance) / sizes)
-    return linearise(*lax.fori_loop(0, 12, step, (start, jnp.full_like(y[0], 0.1), jnp.array(0.1))))
+    state = lax.fori_loop(0, 12, step, (start, jnp.full_like(y[0], 0.1), jnp.array(0.1)))
+    return linearise(*state), 1 / (1 + state[2] * abundance)
+
+
+def _allow_for_counting(spread: Spread, counting: jax.Array, deep: jax.Array) -> Spread:
+    """Carry priors that were fitted to the `deep` features over to those with few reads.
+
+    Only the biological part of a variance is unknown, or can differ between the groups. Where
+    counting noise dominates, a few tied or scattered counts must not move the variance far.
+    """
+    df = spread.df - spread.prior_df
+    depth = 1 - counting
+    extra = jnp.maximum(spread.prior_variance - counting, 0.1 * depth) / depth
+    edge = jnp.where(deep, counting, -1).argmax()
+    prior = jnp.where(deep, spread.prior_variance, counting + extra[edge] * depth)
+    own = (spread.prior_df * prior + spread.squares[0] + spread.squares[1]) / spread.df
+    biological = 1 - counting / jnp.maximum(own, prior)
+    doubt = jnp.where(deep, 1, jnp.clip(biological / (1 - counting[edge] / prior[edge]), 0.05, 1))
+    prior_df = spread.prior_df / doubt**2
+    return spread._replace(
+        log_ratio=spread.log_ratio * doubt,
+        log_ratio_variance=spread.log_ratio_variance * doubt**2,
+        prior_variance=prior,
+        prior_df=prior_df,
+        df=df + prior_df,
+    )
 
 
 def _resist_outliers(fit: _Linear, matrix: jax.Array, precision: jax.Array) -> _Linear:
@@ -142,11 +168,14 @@ def fit_effects(y: jax.Array, x: jax.Array, layout: Layout, counts: bool, groupe
         abundance = jnp.log(total(y) + 1)
         # Half a read per group (Jeffreys' prior), and a trace elsewhere, keep every fit finite.
         prior = sizes * (member.T @ (0.5 / (member @ sizes)) + 1e-2 / len(y))
-        fit = _fit_counts(y + prior, matrix, sizes)
+        fit, counting = _fit_counts(y + prior, matrix, sizes)
+        floor = jnp.minimum(jnp.log(10 * len(y)), order.quantile(abundance, 0.75))
     else:
         abundance = total(y) / len(y)
         coefficients = matrix.T @ (y - abundance)
-        fit = _Linear(coefficients, y - abundance - matrix @ coefficients, jnp.ones_like(y))
+        ones = lax.optimization_barrier(jnp.ones_like(y))  # too large for XLA to fold quickly
+        fit = _Linear(coefficients, y - abundance - matrix @ coefficients, ones)
+        floor = abundance.min()
 
     weights = fit.weights + 1e-4 * fit.weights.max(axis=0)
     inverse = jnp.linalg.inv(jnp.moveaxis(gram(matrix, weights), -1, 0))
@@ -158,7 +187,8 @@ def fit_effects(y: jax.Array, x: jax.Array, layout: Layout, counts: bool, groupe
 
     def spread_of(fit: _Linear) -> Spread:
         squares = member @ (fit.weights * fit.residuals**2)
-        return fit_spread(squares, df, jnp.ones(y.shape[1], bool), abundance)
+        spread = fit_spread(squares, df, abundance >= floor, jnp.maximum(abundance, floor))
+        return _allow_for_counting(spread, counting, abundance >= floor) if counts else spread
 
     spread = spread_of(fit)
     if matrix.shape[0] - matrix.shape[1] >= _ROBUST_DF:

@@ -22,7 +22,7 @@ from calibrant.simulate.samplers import open_uniform, thin
 from calibrant.study import Study
 from calibrant.study.units import units_of
 
-RELABELLED, LABELS_KEPT = "relabelled", "labels-kept"
+NULLS = RELABELLED, LABELS_KEPT = "relabelled", "labels-kept"
 
 
 class _Source(NamedTuple):
@@ -86,13 +86,15 @@ class Nulls:
         effects = fit_effects(y, study.x, layout_of(units), *self._form)
         self.effects: Effects = jax.device_get(effects)
         self.error = np.asarray(jax.jit(lambda effects: effects.error)(effects), dtype=np.float64)
-        self._source = _Source(y, *jax.device_put((units.x, units.of_sample)), blocks_of(units), effects)
+        self._source = _Source(
+            y, *jax.device_put((units.x, units.of_sample)), blocks_of(units), effects
+        )
         self._signals: dict[signal.Name, signal.Signal] = {}
 
     @property
     def names(self) -> tuple[str, ...]:
         """Shuffled labels would lose their tie to a continuous confounder, so it rules them out."""
-        return (LABELS_KEPT,) if self.units.continuous else (RELABELLED, LABELS_KEPT)
+        return (LABELS_KEPT,) if self.units.continuous else NULLS
 
     def planted(self, name: signal.Name) -> signal.Signal:
         if name not in self._signals:

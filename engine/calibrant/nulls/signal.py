@@ -9,7 +9,7 @@ from scipy.special import ndtri, stdtr
 Floats = NDArray[np.floating]
 Name = Literal["matched", "standard", "strong", "none"]
 
-_GRID = np.array([-10, -8, -6.5, -5, -4, -3, 0, 3, 4, 5, 6.5, 8, 10])
+_GRID = np.array([-10, -8, -6.5, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6.5, 8, 10])
 _MOST_PLANTED = 0.8
 _STRATUM = 32
 
@@ -71,15 +71,15 @@ def _deconvolve(score: Floats) -> Floats:
 def matched(t: Floats, df: Floats, abundance: Floats, error: Floats) -> Signal:
     """Effects with the number, sizes and signs of the real ones, on features like the real ones.
 
-    No effect is under three standard errors: weaker ones would mostly turn false discoveries into
-    true ones. Planting among peers keeps what the effects do to the library's composition, and
-    still moves them in every replicate.
+    Effects under two standard errors count as none: they cannot be told from correlated noise, and
+    would mostly turn false discoveries into true ones. Planting among peers keeps what the effects
+    do to the library's composition, and still moves them in every replicate.
     """
     score = -np.sign(t) * np.maximum(ndtri(stdtr(df, -np.abs(t))), -_GRID[-1])
     posterior = np.empty((len(t), len(_GRID)))
     for band in np.array_split(np.argsort(abundance), np.clip(len(t) // 1000, 1, 8)):
         posterior[band] = _deconvolve(score[band])
-    signs = np.stack([_GRID < 0, _GRID > 0])
+    signs = np.stack([_GRID <= -2, _GRID >= 2])
     odds = signs @ posterior.T
     sizes = (signs * np.abs(_GRID)) @ posterior.T / np.maximum(odds, 1e-300)
     sizes += np.stack([t < 0, t > 0]) * (np.abs(t) - np.abs(score))

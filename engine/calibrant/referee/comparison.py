@@ -59,8 +59,8 @@ def side_by_side(
             for index in ran
         ]
         count = min(32 if any(runner.workers for runner in runners) else 128, settings.budget)
-        total = count * len(stream.nulls.names)
-        for before, null in enumerate(stream.nulls.names):
+        total = count * len(stream.names)
+        for before, null in enumerate(stream.names):
             scenario = Scenario(null, "matched" if found else "standard")
             batches = []
             for batch in stream.run(scenario, runners, 0, count):

@@ -8,6 +8,7 @@ from calibrant.claims import CLAIMS
 from calibrant.claims.claim import TOLERANCE
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import Correction
+from calibrant.nulls.replace import NULLS
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Settings:
     """For a method with no list of its own. None means the claim's usual one."""
     max_replicates: int | None = None
     """Per null. None means `budget`'s default."""
+    nulls: tuple[str, ...] = ()
+    """Nulls to add to those that the design calls for."""
     attempt: int = 0
     attempts: int = 1
     """Attempts on one study get fresh draws, and an equal share of the risk each."""
@@ -29,6 +32,8 @@ class Settings:
             raise unknown("claim", self.claim, CLAIMS)
         if self.correction not in (None, *(known := get_args(Correction))):
             raise unknown("correction", str(self.correction), known)
+        for name in set(self.nulls) - set(NULLS):
+            raise unknown("null", name, NULLS)
         if not 0 < self.level <= 0.5:
             raise InputError(f"The level must be above 0 and at most 0.5, not {self.level}.")
         if not 0 < self.risk <= 0.5:

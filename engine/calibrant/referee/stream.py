@@ -10,9 +10,10 @@ import numpy as np
 
 from calibrant import device as devices
 from calibrant.claims.outcome import OUTCOME, Outcomes, score
+from calibrant.errors import InputError
 from calibrant.methods.protocol import Draws, Runner
 from calibrant.nulls import signal
-from calibrant.nulls.replace import Nulls
+from calibrant.nulls.replace import NULLS, Nulls
 from calibrant.referee.journal import Journal
 from calibrant.referee.settings import Settings
 from calibrant.study import Study
@@ -47,7 +48,10 @@ class Stream:
         fitting, self._threads = _fit_to_memory(
             study, self.nulls.units.covariates.shape[1] + 1, device
         )
+        if batch is not None and batch < 1:
+            raise InputError("--batch-size must be at least 1.")
         self.batch = batch or fitting
+        self.names = tuple(name for name in NULLS if name in (*self.nulls.names, *settings.nulls))
 
     def _key(self, *names: object) -> jax.Array:
         words = [self.settings.seed, zlib.crc32(repr((self.settings.attempt, *names)).encode())]

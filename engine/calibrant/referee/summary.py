@@ -10,6 +10,7 @@ from calibrant.claims.claim import share
 from calibrant.claims.outcome import THRESHOLDS, Outcomes
 from calibrant.errors import some
 from calibrant.nulls.relabel import log_labellings
+from calibrant.nulls.replace import RELABELLED
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario
 from calibrant.referee.trial import Trial
@@ -65,7 +66,7 @@ def nulls_used(trial: Trial) -> tuple[str, ...]:
     study, units = nulls.study, nulls.units
     how = "by thinning the real reads" if study.kind == "counts" else "by shifting the real values"
     lines = [f"In every draw, each feature's real effect was replaced with chance alone, {how}."]
-    if units.continuous:
+    if RELABELLED not in trial.stream.names:
         names = some(f"'{name}'" for name in units.continuous)
         lines.append(f"The labels were not shuffled, since that would cut their tie to {names}.")
     else:

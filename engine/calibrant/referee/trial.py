@@ -38,7 +38,7 @@ class Trial:
     ) -> None:
         """`saving` is a folder for the evidence, and what identifies the method."""
         self.stream, self.runner, self._saving, self._watch = stream, runner, saving, watch
-        settings, nulls = stream.settings, stream.nulls.names
+        settings, nulls = stream.settings, stream.names
         claim = CLAIMS[settings.claim]
         self.least = 2 if runner.workers else 32
         self.operating = [Scenario(null, planting) for null in nulls]

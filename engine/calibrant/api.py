@@ -1,0 +1,175 @@
+"""The three verbs: check, compare and permute."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+from typing import Any, NotRequired, TypeAlias, TypedDict, Unpack
+
+import jax
+import pandas as pd
+from rich.console import Console
+
+from calibrant import device as devices
+from calibrant import permutation
+from calibrant.errors import InputError, unknown
+from calibrant.evidence.multiplicity import Correction
+from calibrant.methods.custom import jax_method
+from calibrant.methods.resolve import MethodLike, resolve
+from calibrant.permutation import Permuted
+from calibrant.referee.comparison import Comparison, side_by_side
+from calibrant.referee.referee import Referee, Watcher
+from calibrant.referee.settings import Settings
+from calibrant.referee.summary import summarise
+from calibrant.referee.verdict import Progress, Verdict
+from calibrant.report import terminal, writer
+from calibrant.report.progress import progress_bar
+from calibrant.study import Design, Kind, Study, load
+
+__all__ = ["Comparison", "Permuted", "Verdict", "check", "compare", "jax_method", "permute"]
+
+Sheet: TypeAlias = pd.DataFrame | str | PathLike[str] | None
+Columns: TypeAlias = str | Sequence[str]
+
+
+class StudyOptions(TypedDict):
+    """The options of every verb. They mean what the command's options of the same name do."""
+
+    test: str
+    levels: NotRequired[Sequence[object] | None]
+    adjust: NotRequired[Columns | None]
+    unit: NotRequired[str | None]
+    ignore: NotRequired[Columns | None]
+    factor: NotRequired[Columns | None]
+    numeric: NotRequired[Columns | None]
+    where: NotRequired[Mapping[str, object] | None]
+    layer: NotRequired[str | None]
+    kind: NotRequired[Kind | None]
+    seed: NotRequired[int]
+    device: NotRequired[str | None]
+    out: NotRequired[str | PathLike[str] | None]
+    quiet: NotRequired[bool]
+
+
+class TrialOptions(StudyOptions, total=False):
+    formula: str | None
+    claim: str
+    level: float
+    correction: Correction | None
+    risk: float
+    nulls: Sequence[str]
+    max_replicates: int | None
+    batch_size: int | None
+    resume: bool
+
+
+def _texts(values: object) -> tuple[str, ...]:
+    if values is None:
+        return ()
+    many = values if pd.api.types.is_list_like(values) else [values]
+    return tuple(dict.fromkeys(map(str, many)))  # type: ignore[call-overload]
+
+
+def _load(data: Any, samples: Sheet, options: StudyOptions, known: type) -> Study:
+    for name in options.keys() - known.__annotations__.keys():
+        raise unknown("option", name, known.__annotations__)
+    if "test" not in options:
+        raise InputError("Name the tested column of the sheet: test=...")
+    levels = _texts(options.get("levels"))
+    if options.get("levels") is not None and len(levels) != 2:
+        raise InputError(f"--levels takes two different levels, REF,ALT, not: {','.join(levels)}.")
+    design = Design(
+        options["test"],
+        (levels[0], levels[1]) if levels else None,
+        unit=options.get("unit"),
+        **{name: _texts(options.get(name)) for name in ("adjust", "ignore", "factor", "numeric")},
+    )
+    where = {name: _texts(values) for name, values in (options.get("where") or {}).items()}
+    return load(
+        data, samples, design, where=where, layer=options.get("layer"), kind=options.get("kind")
+    )
+
+
+@contextmanager
+def _running(study: Study, options: StudyOptions) -> Iterator[tuple[Any, Path | None, Watcher]]:
+    """Choose the device, reserve the output folder, say what was understood, and show progress."""
+    device = devices.choose(options.get("device"))
+    folder = options.get("out")
+    out = None if folder is None else Path(folder)
+    if out:
+        writer.claim(out, bool(options.get("resume")))
+    elif options.get("resume"):
+        raise InputError("To resume, give the earlier run's folder with --out.")
+    console = Console(stderr=True, quiet=options.get("quiet", False))
+    console.print(terminal.understood(summarise(study), devices.describe(device)))
+    if options.get("device") is None and devices.unused_gpu():
+        console.print(devices.CUDA_HINT, markup=False)
+    with jax.default_device(device), progress_bar(console) as watcher:
+        yield device, out, watcher
+
+
+def _settings(options: TrialOptions) -> Settings:
+    given: dict[str, Any] = {**options, "nulls": _texts(options.get("nulls"))}
+    return Settings(
+        **{each.name: given[each.name] for each in fields(Settings) if each.name in given}
+    )
+
+
+def check(
+    data: Any, samples: Sheet = None, *, method: MethodLike, **options: Unpack[TrialOptions]
+) -> Verdict:
+    """Measure whether `method` keeps its claim on this study, and return the verdict.
+
+    `data` is a DataFrame of features by samples with its sheet `samples`, an AnnData whose `.obs`
+    is the sheet, or the path of either. `method` is a built-in's name, a script, a plain function
+    `analyze(data, samples)`, or a `jax_method`. The design is `test`, and optionally `levels`,
+    `adjust` and `unit`; `TrialOptions` lists the rest. Nothing is written unless `out` is given.
+    """
+    study = _load(data, samples, options, TrialOptions)
+    settings, resolved = _settings(options), resolve(method, options.get("formula"))
+    with _running(study, options) as (device, out, watcher):
+        referee = Referee(study, settings, device, options.get("batch_size"))
+        verdict = referee.judge(resolved, watcher, out and out / "evidence")
+    if out:
+        writer.write(verdict, out)
+    return verdict
+
+
+def compare(
+    data: Any,
+    samples: Sheet = None,
+    *,
+    methods: Sequence[MethodLike],
+    **options: Unpack[TrialOptions],
+) -> Comparison:
+    """Check several methods on the same draws. Each verdict is the one that `check` gives."""
+    if isinstance(methods, str) or len(methods) < 2:
+        raise InputError("A comparison needs at least two methods.")
+    study = _load(data, samples, options, TrialOptions)
+    settings = _settings(options)
+    resolved = [resolve(method, options.get("formula")) for method in methods]
+    with _running(study, options) as (device, out, watcher):
+        referee = Referee(study, settings, device, options.get("batch_size"))
+        verdicts = [referee.judge(each, watcher, out and out / "evidence") for each in resolved]
+        comparison = side_by_side(referee, resolved, verdicts, watcher)
+    if out:
+        writer.write(comparison, out)
+    return comparison
+
+
+def permute(
+    data: Any, samples: Sheet = None, *, permutations: int = 9999, **options: Unpack[StudyOptions]
+) -> Permuted:
+    """Permutation p-values and max-T for every feature, relabelling as the design allows."""
+    study = _load(data, samples, options, StudyOptions)
+    with _running(study, options) as (_, out, watcher):
+        permuted = permutation.permute(
+            study,
+            permutations,
+            options.get("seed", 0),
+            lambda done, total: watcher(Progress("permute", "Relabelling", done, total, ())),
+        )
+    if out:
+        writer.write(permuted, out)
+    return permuted

@@ -1,0 +1,3 @@
+from calibrant_loop.cli import main
+
+main(prog_name="calibrant")

@@ -1,0 +1,103 @@
+"""The options that the subcommands share. Their names are those of the Python interface."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _all(*decorators: Decorator) -> Decorator:
+    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _columns(name: str, text: str) -> Decorator:
+    return click.option(name, metavar="COLUMN", multiple=True, help=f"{text} Repeatable.")
+
+
+def _levels(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
+    return None if text is None else text.split(",")
+
+
+def _where(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]]:
+    where: dict[str, list[str]] = {}
+    for text in texts:
+        column, equals, values = text.partition("=")
+        if not equals or column in where:
+            raise click.BadParameter(f"'{text}': name each column once, as COLUMN=VALUE[,VALUE].")
+        where[column] = values.split(",")
+    return where
+
+
+study = _all(
+    click.argument("data", type=_FILE),
+    click.option("--samples", type=_FILE, help="The sample sheet; its first column holds the ids."),
+    click.option("--layer", metavar="NAME", help="The layer of an .h5ad file to use."),
+    click.option(
+        "--kind",
+        type=click.Choice(["counts", "continuous"]),
+        help="What the matrix holds, if it was misjudged.",
+    ),
+    click.option(
+        "--where",
+        metavar="COLUMN=VALUE[,VALUE]",
+        multiple=True,
+        callback=_where,
+        help="Keep only these samples. Repeatable.",
+    ),
+    click.option("--test", metavar="COLUMN", required=True, help="The tested variable."),
+    click.option("--levels", metavar="REF,ALT", callback=_levels, help="The contrast."),
+    _columns("--adjust", "Something that must be adjusted for."),
+    click.option("--unit", metavar="COLUMN", help="The independent unit, such as the donor."),
+    _columns("--ignore", "Dismiss a column as no part of the design."),
+    _columns("--factor", "Read a column as a factor."),
+    _columns("--numeric", "Read a column as a number."),
+)
+
+run = _all(
+    click.option("--seed", default=0, show_default=True),
+    click.option("--device", type=click.Choice(["cpu", "gpu", "tpu"]), help="Default: the best."),
+    click.option(
+        "--out",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="The folder for the results. Default: a new one in calibrant-out/.",
+    ),
+    click.option("--quiet", is_flag=True, help="Print only the result."),
+)
+
+outside = _all(
+    click.option("--writes", metavar="FILE", help="Run the script unchanged, and read this table."),
+    click.option(
+        "--sandbox",
+        type=click.Choice(["auto", "bubblewrap", "docker"]),
+        is_flag=False,
+        flag_value="auto",
+        help="Isolate the script or command.",
+    ),
+    click.option("--timeout", type=float, metavar="SECONDS", help="The limit on one of its runs."),
+    click.option("--workers", type=int, help="How many run at once. Default: one per core."),
+)
+
+trial = _all(
+    click.option("--formula", help='A built-in\'s model, as in "~ batch + condition".'),
+    click.option("--claim", default="fdr", metavar="[fdr|fwer|pvalue]", show_default=True),
+    click.option("--level", default=0.05, show_default=True, help="The claimed error rate."),
+    click.option(
+        "--correction",
+        type=click.Choice(["bh", "holm", "bonferroni", "none"]),
+        help="For a method with no list of its own. Default: bh for fdr, holm for fwer.",
+    ),
+    click.option("--risk", default=0.01, show_default=True, help="The chance of a wrong verdict."),
+    click.option("--null", "nulls", metavar="NAME", multiple=True, help="Add a null. Repeatable."),
+    click.option("--max-replicates", type=int, help="The budget per null."),
+    click.option("--batch-size", type=int, help="Replicates per batch. Default: what fits."),
+    click.option("--resume", is_flag=True, help="Continue from the evidence saved in --out."),
+)

@@ -1,0 +1,112 @@
+"""check, compare and permute."""
+
+import runpy
+import shlex
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+import calibrant
+from calibrant.errors import InputError
+from calibrant_loop.cli import options
+
+T = TypeVar("T", "calibrant.Verdict", "calibrant.Comparison", "calibrant.Permuted")
+
+EXIT_STATUS = {"CERTIFY": 0, "REVISE": 3, "ESCALATE": 4}
+_METHOD = "A built-in (see `calibrant methods`), FILE.py, FILE.R, or FILE.py:JAX_METHOD."
+_COMMAND = "Any program, as in 'tool {data} {samples} {out}'."
+
+
+def new_folder(verb: str) -> Path:
+    folders = (Path("calibrant-out") / f"{verb}-{number}" for number in count(1))
+    return next(folder for folder in folders if not folder.exists())
+
+
+def show(verb: Callable[..., T], out: Path | None, **given: Any) -> T:
+    """Run a verb of the Python interface, and print its result."""
+    from rich.console import Console
+
+    from calibrant.report import terminal
+
+    out = out or new_folder(verb.__name__)
+    try:
+        result = verb(out=out, **given)
+    except KeyboardInterrupt:
+        if (out / "evidence").exists():
+            click.echo(f"Stopped. To go on, add --resume --out {shlex.quote(str(out))}", err=True)
+        raise
+    Console().print(terminal.render(result))
+    page = out / "report.html"
+    click.echo(f"\nSaved: {page if page.exists() else out}")
+    return result
+
+
+def _jax_method(path: str, name: str) -> Any:
+    from calibrant.methods.custom import JaxMethod
+
+    try:
+        found = runpy.run_path(path).get(name)
+    except Exception as error:
+        raise InputError(f"Cannot load {path}: {error!r}") from error
+    if not isinstance(found, JaxMethod):
+        raise InputError(f"{path} defines no @calibrant.jax_method called '{name}'.")
+    return found
+
+
+def _methods(names: tuple[str, ...], commands: tuple[str, ...], given: dict[str, Any]) -> list[Any]:
+    """Takes the options of outside methods out of `given`."""
+    from calibrant_loop.workers import external
+
+    terms = {name: given.pop(name) for name in ("writes", "sandbox", "timeout", "workers")}
+    methods: list[Any] = []
+    for name in names:
+        path, _, function = name.rpartition(":")
+        if path.endswith(".py"):
+            methods.append(_jax_method(path, function))
+        else:
+            methods.append(external(name, **terms) if Path(name).suffix else name)
+    on_host = commands or any(Path(name).suffix and ".py:" not in name for name in names)
+    for option, value in terms.items():
+        if value is not None and not on_host:
+            raise InputError(f"--{option} applies to a script or a command only.")
+    return [*methods, *(external(None, command=command, **terms) for command in commands)]
+
+
+@click.command()
+@options.study
+@click.option("--method", multiple=True, help=_METHOD)
+@click.option("--command", multiple=True, help=_COMMAND)
+@options.outside
+@options.trial
+@options.run
+def check(method: tuple[str, ...], command: tuple[str, ...], **given: Any) -> None:
+    """Measure one method's error rate on DATA, and give a verdict."""
+    if len(method + command) != 1:
+        raise InputError("Give one --method or --command. For several, use `calibrant compare`.")
+    (chosen,) = _methods(method, command, given)
+    raise SystemExit(EXIT_STATUS[show(calibrant.check, method=chosen, **given).verdict])
+
+
+@click.command()
+@options.study
+@click.option("--method", multiple=True, help=f"{_METHOD} Repeatable.")
+@click.option("--command", multiple=True, help=f"{_COMMAND} Repeatable.")
+@options.outside
+@options.trial
+@options.run
+def compare(method: tuple[str, ...], command: tuple[str, ...], **given: Any) -> None:
+    """Check several methods on the same draws, side by side."""
+    chosen = _methods(method, command, given)
+    show(calibrant.compare, methods=chosen, **given)
+
+
+@click.command()
+@options.study
+@click.option("--permutations", default=9999, show_default=True)
+@options.run
+def permute(**given: Any) -> None:
+    """Permutation p-values and max-T for every feature."""
+    show(calibrant.permute, **given)
