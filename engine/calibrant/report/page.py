@@ -1,0 +1,41 @@
+"""A result as one self-contained HTML page, with no scripts and nothing to fetch."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from calibrant.findings import catalogue
+from calibrant.referee.comparison import Comparison
+from calibrant.referee.verdict import Verdict
+from calibrant.report import words
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+def _explanation(code: str) -> list[str]:
+    """The manual's paragraphs on a fault, less its general fix: a finding brings its own."""
+    paragraphs = catalogue()[code][1].split("\n\n") if code in catalogue() else []
+    return [paragraph for paragraph in paragraphs if not paragraph.startswith("Fix:")]
+
+
+@cache
+def _templates() -> "Environment":
+    # Imported late: matplotlib takes a second, which a run that writes no page need not pay.
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    from calibrant.report import plots
+
+    templates = Environment(
+        loader=PackageLoader("calibrant.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {"words": words, "plots": plots, "explanation": _explanation, "zip": zip}
+    return templates
+
+
+def html(result: Verdict | Comparison) -> str:
+    name = "verdict" if isinstance(result, Verdict) else "comparison"
+    return words.printable(_templates().get_template(f"{name}.html").render({name: result}))

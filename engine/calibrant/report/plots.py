@@ -1,0 +1,199 @@
+"""The page's plots, each one small inline SVG, so that they reflow on a narrow screen."""
+
+import io
+import re
+import textwrap
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import wraps
+from itertools import cycle
+from typing import Any, Concatenate, ParamSpec
+
+import matplotlib.style
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from calibrant.claims import CLAIMS
+from calibrant.referee.comparison import Comparison
+from calibrant.referee.settings import Settings
+from calibrant.referee.verdict import Check, Curves, Verdict
+from calibrant.report import words
+
+P = ParamSpec("P")
+
+_INK, _GREY, _METHOD = "#1c2430", "#8b94a1", "#2160a8"
+_STATUS = {"pass": "#17754a", "fail": "#b3302a", "undecided": "#96620a"}
+_PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", _INK)
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "calibrant",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": _GREY,
+    "xtick.color": _GREY,
+    "ytick.color": _GREY,
+    "xtick.labelcolor": _INK,
+    "ytick.labelcolor": _INK,
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    "lines.markersize": 3.5,
+}
+
+
+def _svg(
+    width: float, height: float, left: float = 0.7, right: float = 0.6
+) -> Callable[[Callable[Concatenate[Axes, P], None]], Callable[P, Markup]]:
+    """Turn a function that draws on axes into one that returns markup. Sizes are in inches.
+
+    Margins are fixed because a layout engine would draw everything twice.
+    """
+
+    def decorate(draw: Callable[Concatenate[Axes, P], None]) -> Callable[P, Markup]:
+        @wraps(draw)
+        def render(*args: P.args, **kwargs: P.kwargs) -> Markup:
+            with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # browsers set text
+                figure, file = Figure((width, height)), io.StringIO()
+                figure.subplots_adjust(
+                    left / width, 0.48 / height, 1 - right / width, 1 - 0.12 / height
+                )
+                draw(figure.add_subplot(), *args, **kwargs)
+                unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+                figure.savefig(file, format="svg", metadata=unsigned, transparent=True)
+            svg = file.getvalue()
+            return Markup(re.sub(r'<g id="\w+\.?\w*"', "<g", svg[svg.index("<svg") :]))
+
+        return render
+
+    return decorate
+
+
+def _percent(axes: Axes, which: str) -> None:
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(lambda value, _: words.rate(value))
+
+
+def _limits(axes: Axes, nominal: float, bound: float, top: float) -> None:
+    """Lines at the claimed rate and the bound, labelled in the margin without overlapping."""
+    axes.set_ylim(0, top)
+    _percent(axes, "y")
+    lines = [("bound", bound, "--", max(bound, nominal + 0.06 * top))]
+    for name, value, dashes, at in lines + (
+        [("claimed", nominal, ":", nominal)] if nominal else []
+    ):
+        axes.axhline(value, color=_INK, linestyle=dashes, linewidth=0.9)
+        axes.text(1.02, at, name, transform=axes.get_yaxis_transform(), va="center", size=8.5)
+
+
+@_svg(4.2, 2.3)
+def evidence(axes: Axes, check: Check) -> None:
+    """A confidence sequence. It holds between the traced points too, hence the steps."""
+    trace = [(point.replicates, point.estimate, point.low, point.high) for point in check.trace]
+    count, estimate, low, high = np.array(trace).T
+    colour = _STATUS[check.status]
+    axes.fill_between(count, low, high, step="post", color=colour, alpha=0.16, linewidth=0)
+    axes.vlines(count[-1], low[-1], high[-1], color=colour, linewidth=2, clip_on=False)
+    axes.plot(count, estimate, "o-", color=colour, linewidth=1.2)
+    axes.set(xlim=(0, 1.04 * count[-1]), xlabel="Replicates")
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    _limits(axes, check.nominal, check.bound, min(max(2.8 * check.bound, 1.2 * high[-1]), 1.03))
+
+
+def _series(verdict: Verdict) -> Iterator[tuple[Curves, dict[str, Any]]]:
+    """Each null's curves with their line style: the reference's first, to lie underneath."""
+    for who, colour in (("reference", _GREY), ("method", _METHOD)):
+        nulls = verdict.reference if who == "reference" else verdict.curves
+        for curves, marker, dashes in zip(nulls, cycle("os^"), cycle(["-", "--", "-."])):
+            label = f"{who}, {words.null(curves.null)}"
+            yield curves, {"color": colour, "marker": marker, "ls": dashes, "label": label}
+
+
+@_svg(4.2, 3.3, right=0.2)
+def qq(axes: Axes, verdict: Verdict, tail: bool) -> None:
+    """In both the bulk and the tail, p-values that are too small lie above the diagonal."""
+    for curves, style in _series(verdict):
+        points = np.array([curves.null_rate, curves.thresholds])
+        points = -np.log10(points[:, points[0] > 0]) if tail else points
+        axes.plot(points[0], points[1], lw=1.1, **style)
+    ends = (0, 0.3 - np.log10(verdict.curves[0].thresholds[0])) if tail else (1.02, -0.02)
+    axes.plot(ends, ends, color=_INK, linewidth=0.7, zorder=0)
+    what = "\N{MINUS SIGN}log10 p" if tail else "p"
+    axes.set(xlim=ends, ylim=ends, xlabel=f"Expected {what}", ylabel=f"Observed {what}")
+    axes.legend(loc="lower right", reverse=True, borderaxespad=0.1)
+
+
+@_svg(4.2, 2.5)
+def bars(axes: Axes, verdict: Verdict, power: bool) -> None:
+    """The claim's error rate, or the power, of the method and the reference in each null."""
+    top = 0.0
+    both = ("method", verdict.curves, _METHOD, -0.17), ("reference", verdict.reference, _GREY, 0.17)
+    for who, nulls, colour, shift in both:
+        pairs = [(c.power, c.power_se) if power else (c.error, c.error_se) for c in nulls]
+        value, error = np.reshape(pairs, (-1, 2)).T
+        at, reach = np.arange(len(nulls)) + shift, np.nan_to_num(value) + 2 * np.nan_to_num(error)
+        axes.bar(at, value, 0.31, yerr=2 * error, color=colour, label=who, error_kw={"lw": 1})
+        for x, y, label in zip(at, reach, value, strict=True):
+            axes.annotate(
+                words.rate(label), (x, y), (0, 2), textcoords="offset points", ha="center"
+            )
+        top = reach.max(initial=top)
+    names = [words.null(curves.null) for curves in verdict.curves]
+    axes.set_xticks(range(len(names)), names)
+    axes.set_xlim(-0.6, len(names) - 0.4)
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=2)
+    if power:
+        axes.set_ylim(0, max(1.1, 1.1 * top))
+        _percent(axes, "y")
+    else:
+        nominal, bound = _claimed(verdict.settings)
+        _limits(axes, nominal, bound, 1.15 * max(top, bound))
+
+
+def _claimed(settings: Settings) -> Sequence[float]:
+    return CLAIMS[settings.claim].loss.limits(settings.level)
+
+
+@_svg(6.4, 3.9, right=1.9)
+def trade_off(axes: Axes, comparison: Comparison) -> None:
+    """Error rate against power. The square-root scale keeps sound methods apart beside bad ones."""
+    settings, table = comparison.verdicts[0].settings, comparison.table
+    nominal, bound = _claimed(settings)
+    handles, names = [], []
+    styles = zip(cycle(_PALETTE), cycle("osD^vP"))
+    for name, row in zip(words.labels(comparison), table.itertuples(), strict=True):
+        if np.isnan(row.error + row.power):
+            continue
+        colour, marker = next(styles)
+        for across, up in np.eye(2):
+            ends = np.array([-2, 2])
+            x, y = row.error + across * ends * row.error_se, row.power + up * ends * row.power_se
+            axes.plot(x.clip(0, 1), y.clip(0, 1), color=colour, linewidth=1.2)
+        face = colour if row.verdict == "CERTIFY" else "white"
+        handles += axes.plot(
+            row.error, row.power, marker, color=colour, mfc=face, ms=6, clip_on=False, zorder=3
+        )
+        names.append(textwrap.fill(words.printable(name), 20, max_lines=2, placeholder="..."))
+    right = min(1.15 * max(2 * bound, (table["error"] + 2 * table["error_se"].fillna(0)).max()), 1)
+    axes.set_xscale("function", functions=(lambda x: np.sqrt(np.abs(x)), np.square))
+    ticks = np.array([0, 0.001, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4, 0.7, 1])
+    axes.set_xticks(ticks[(ticks == 0) | (ticks >= right / 20) | (ticks == nominal)])
+    axes.xaxis.set_major_formatter(lambda value, _: words.rate(value))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.set(xlim=(0, right), ylim=(0, 1.03), xlabel=words.loss(settings.claim), ylabel="Power")
+    axes.axvspan(0, bound, color=_STATUS["pass"], alpha=0.07, linewidth=0)
+    for name, value, dashes, side in (
+        ("claimed ", nominal, ":", "right"),
+        (" bound", bound, "--", "left"),
+    ):
+        axes.axvline(value, color=_INK, linestyle=dashes, linewidth=0.9)
+        axes.text(value, 1.03, name.replace(" ", "\N{NO-BREAK SPACE}"), ha=side, va="top", size=8.5)
+    # Labels are set afterwards because a legend drops those that start with an underscore.
+    legend = axes.legend(handles, ["-"] * len(handles), loc="upper left", bbox_to_anchor=(1.01, 1))
+    for label, name in zip(legend.get_texts(), names, strict=True):
+        label.set_text(name)

@@ -1,0 +1,124 @@
+"""Results to JSON, and a verdict back from its folder."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
+
+import numpy as np
+import pandas as pd
+
+from calibrant.errors import InputError
+from calibrant.permutation import Permuted
+from calibrant.referee.comparison import Comparison
+from calibrant.referee.verdict import Verdict
+from calibrant.report import tables
+
+FORMAT = 1
+"""It rises only when a key is removed or changes its meaning."""
+VERDICT, COMPARISON, PERMUTED = "verdict.json", "compare.json", "permute.json"
+RESULTS = "results.tsv"
+
+
+def _plain(value: Any) -> Any:
+    """As strict JSON holds it. Tables are left out: they have files of their own."""
+    if is_dataclass(value):
+        tabular = ("results", "table")
+        value = {f.name: getattr(value, f.name) for f in fields(value) if f.name not in tabular}
+    if isinstance(value, Mapping):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, tuple | list):
+        return [_plain(each) for each in value]
+    if isinstance(value, np.generic):
+        value = value.item()
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _typed(kind: Any, value: Any) -> Any:
+    """The inverse of `_plain`. Unknown keys are skipped, and missing ones take their defaults."""
+    if value is None:
+        return math.nan if kind is float else None
+    if isinstance(kind, type) and is_dataclass(kind):
+        hints = get_type_hints(kind)
+        return kind(**{key: _typed(hints[key], value[key]) for key in hints if key in value})
+    if get_origin(kind) is UnionType:
+        return _typed(get_args(kind)[0], value)
+    if get_origin(kind) is tuple:
+        return tuple(_typed(get_args(kind)[0], each) for each in value)
+    return value
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _dumps(body: Mapping[str, Any], files: Mapping[str, bytes]) -> str:
+    hashes = {name: _sha256(content) for name, content in files.items()}
+    whole = {"format": FORMAT, **body, "files": hashes}
+    return json.dumps(_plain(whole), indent=1, allow_nan=False) + "\n"
+
+
+def of_verdict(verdict: Verdict, files: Mapping[str, bytes]) -> str:
+    """`files` are the other outputs, by their paths within the folder."""
+    return _dumps(_plain(verdict), files)
+
+
+def of_comparison(result: Comparison, folders: Sequence[str], files: Mapping[str, bytes]) -> str:
+    rows = result.table.reset_index().to_dict("records")
+    methods = [
+        {**row, "discoveries": verdict.discoveries, "folder": folder, "shared": shared}
+        for row, verdict, folder, shared in zip(
+            rows, result.verdicts, folders, result.shared, strict=True
+        )
+    ]
+    return _dumps({"settings": result.verdicts[0].settings, "methods": methods}, files)
+
+
+def of_permuted(result: Permuted, files: Mapping[str, bytes]) -> str:
+    return _dumps(_plain(result), files)
+
+
+def folders_of(folder: Path) -> set[str]:
+    """The sub-folders that the comparison in `folder` names, if there is one to be read."""
+    try:
+        return {
+            each["folder"] for each in json.loads((folder / COMPARISON).read_bytes())["methods"]
+        }
+    except (OSError, ValueError, KeyError, TypeError):
+        return set()
+
+
+def _results(path: Path, sha256: str) -> pd.DataFrame:
+    if _sha256(content := path.read_bytes()) != sha256:
+        raise InputError(f"{path} has changed since its verdict. Restore it, or check again.")
+    return tables.loads(content)
+
+
+def read(folder: Path) -> Verdict:
+    """The verdict that was written to `folder`, by this release or an earlier one."""
+    path = Path(folder) / VERDICT
+    try:
+        saved = json.loads(path.read_bytes())
+        if saved["format"] > FORMAT:
+            raise InputError(
+                f"{path} has format {saved['format']}, and this release reads up to format "
+                f"{FORMAT}. Upgrade Calibrant to open it."
+            )
+        sha256 = saved["files"].get(RESULTS)
+        results = _results(path.with_name(RESULTS), sha256) if sha256 else None
+        verdict: Verdict = _typed(Verdict, {**saved, "results": results})
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {error.filename}: {error.strerror}. Give the whole --out folder of a check."
+        ) from error
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is damaged, or is no verdict ({error!r}). Restore it, or check again."
+        ) from error
+    return verdict

@@ -1,0 +1,137 @@
+"""Results in the terminal. Every string is wrapped as `Text`, so none is ever read as markup."""
+
+from collections.abc import Iterable, Iterator
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from calibrant.permutation import Permuted
+from calibrant.permutation.run import LEVEL
+from calibrant.referee.comparison import Comparison
+from calibrant.referee.verdict import Check, Summary, Verdict
+from calibrant.report import words
+
+_STYLES = {
+    "CERTIFY": "bold green",
+    "REVISE": "bold red",
+    "ESCALATE": "bold yellow",
+    "pass": "green",
+    "fail": "red",
+    "undecided": "yellow",
+}
+_BEST = 5
+
+
+def text(content: str, style: str = "") -> Text:
+    return Text(words.printable(content), style)
+
+
+def _status(word: str) -> Text:
+    return text(word, _STYLES[word])
+
+
+def _table(left: Iterable[str], right: Iterable[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for heading in left:
+        table.add_column(heading, overflow="fold")
+    for heading in right:
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table
+
+
+def _labelled(lines: Iterable[tuple[str, str]]) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="bold", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for label, line in lines:
+        grid.add_row(text(label), text(line))
+    return grid
+
+
+def understood(summary: Summary, device: str) -> RenderableType:
+    """What was read, for the start of a run."""
+    return _labelled([*words.study(summary), ("Device", device)])
+
+
+def gates(checks: Iterable[Check]) -> Table:
+    table = _table(("Gate", "Null"), ("Rate", "Interval", "Bound", "Status"))
+    for check in checks:
+        table.add_row(
+            text(words.loss(check.name).removeprefix("Share of ").capitalize()),
+            text(words.draws(check)),
+            words.rate(check.estimate),
+            words.interval(check),
+            words.rate(check.bound),
+            _status(check.status),
+        )
+    return table
+
+
+def _message(message: str) -> Iterator[RenderableType]:
+    sentence, quoted = words.split(message)
+    yield text(sentence)
+    if quoted:
+        yield Padding(text(quoted, "dim"), (0, 0, 0, 4), expand=False)
+
+
+def _verdict(verdict: Verdict) -> Iterator[RenderableType]:
+    yield _status(verdict.verdict) + Text(f"  {words.MEANING[verdict.verdict]}.")
+    yield from _message(verdict.reason)
+    if decisive := [check for check in verdict.checks if check.gate]:
+        yield from ("", gates(decisive))
+    for finding in verdict.findings:
+        yield ""
+        yield text(f"{'Finding' if finding.blocking else 'Caution'}: {finding.code}", "bold")
+        if finding.message not in verdict.reason:
+            yield from _message(finding.message)
+        yield text(f"Fix: {finding.fix}")
+    yield from ("", text(words.tally(verdict)))
+
+
+def _comparison(comparison: Comparison) -> Iterator[RenderableType]:
+    yield from (text(words.outcome(comparison), "bold"), "")
+    table = _table(("Method", "Verdict"), ("Discoveries", "Error rate (SE)", "Power (SE)"))
+    named = list(zip(words.labels(comparison), comparison.verdicts, strict=True))
+    for (name, verdict), row in zip(named, comparison.table.itertuples(), strict=True):
+        table.add_row(
+            text(name),
+            _status(verdict.verdict),
+            "n/a" if verdict.discoveries is None else f"{verdict.discoveries:,}",
+            words.rate_and_error(row.error, row.error_se),
+            words.rate_and_error(row.power, row.power_se),
+        )
+    promise = words.promise(comparison.verdicts[0].settings)
+    yield table
+    yield text(f"The claim is a {promise}. Rates are from each method's hardest null.", "dim")
+    for name, verdict in named:
+        for finding in verdict.findings:
+            yield from ("", text(f"{name}: {finding.code}", "bold"), *_message(finding.message))
+            yield text(f"Fix: {finding.fix}")
+
+
+def _permuted(result: Permuted) -> Iterator[RenderableType]:
+    tested = result.table.dropna(subset="pvalue")
+    listed, certain = (tested[["padj", "pvalue_maxt"]] <= LEVEL).sum()
+    yield text(
+        f"Of {words.counted(len(tested), 'tested feature')}, {listed:,} pass an FDR of {LEVEL:.0%} "
+        f"and {certain:,} an FWER of {LEVEL:.0%} (max-T).",
+        "bold",
+    )
+    used = words.counted(result.permutations, "labelling" if result.enumerated else "permutation")
+    yield text(f"{used}; the smallest possible p-value is {result.smallest_pvalue:.3g}.")
+    best = tested.sort_values("statistic", key=abs, ascending=False).head(_BEST)
+    table = _table(["Strongest features"], best.columns)
+    for feature, *numbers in best.itertuples():
+        table.add_row(text(str(feature)), *(f"{number:.3g}" for number in numbers))
+    yield from ("", table)
+    if result.notes:
+        yield from ("", _labelled(("Note", note) for note in result.notes))
+
+
+def render(result: Verdict | Comparison | Permuted) -> RenderableType:
+    if isinstance(result, Verdict):
+        return Group(*_verdict(result))
+    return Group(*(_comparison(result) if isinstance(result, Comparison) else _permuted(result)))

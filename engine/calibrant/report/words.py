@@ -1,0 +1,142 @@
+"""The wording that the terminal and the page share. Everything here is plain text."""
+
+import re
+from collections import Counter
+from math import floor, isnan, log10
+
+from calibrant.claims import CLAIMS
+from calibrant.claims.pvalue import FAR_TAIL
+from calibrant.claims.soundness import FAILURES, MISSED
+from calibrant.findings.inflation import percent
+from calibrant.referee.comparison import Comparison
+from calibrant.referee.settings import Settings
+from calibrant.referee.verdict import Check, Decision, Summary, Verdict
+
+MEANING: dict[Decision, str] = {
+    "CERTIFY": "The method keeps its promise on this study",
+    "REVISE": "The method needs to change",
+    "ESCALATE": "A person must decide",
+}
+_LOSSES = {
+    loss.name: loss.words
+    for loss in (*(claim.loss for claim in CLAIMS.values()), FAR_TAIL, MISSED, FAILURES)
+}
+_CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Without colour codes and control characters, which a script's error text often holds."""
+    return _CONTROLS.sub("", text)
+
+
+def rate(value: float) -> str:
+    return "n/a" if isnan(value) else percent(value)
+
+
+def interval(check: Check) -> str:
+    """With enough decimals to be read against the bound."""
+    decimals = max(1, -1 - floor(log10(check.bound)))
+    return f"{100 * check.low:.{decimals}f}-{check.high:.{decimals}%}"
+
+
+def rate_and_error(value: float, error: float) -> str:
+    if isnan(value) or isnan(error):
+        return rate(value)
+    return f"{value:.1%} ({error:.1%})"
+
+
+def counted(count: int, noun: str) -> str:
+    plural = re.sub("y$", "ie", noun) + "s"
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
+def loss(name: str) -> str:
+    """Capitalised, as a label."""
+    return _LOSSES.get(name, name).capitalize()
+
+
+def null(name: str) -> str:
+    return name.replace("-", " ")
+
+
+def draws(check: Check) -> str:
+    """The draws on which a check was measured."""
+    if check.null == "all":
+        return "all draws"
+    return null(check.null) + (", no effects" if check.signal == "none" else "")
+
+
+def promise(settings: Settings) -> str:
+    return f"{loss(settings.claim).lower()} of at most {percent(settings.level)}"
+
+
+def split(message: str) -> tuple[str, str]:
+    """A message's own sentence, and the error text that it quotes."""
+    sentence, _, quoted = message.partition("\n")
+    return sentence, quoted.strip("\n")
+
+
+def tally(verdict: Verdict) -> str:
+    if verdict.discoveries is None:
+        return "There is no result on the real data."
+    caveat = "" if verdict.verdict == "CERTIFY" else ", not certified"
+    return (
+        f"{counted(verdict.discoveries, 'discovery')} on the real data{caveat}. "
+        f"{counted(verdict.replicates, 'replicate')} in {duration(verdict.seconds)}."
+    )
+
+
+def outcome(comparison: Comparison) -> str:
+    """How many methods were certified, and which of those found the most."""
+    table = comparison.table
+    certified = table[table["verdict"] == "CERTIFY"]
+    verb = "is" if len(certified) == 1 else "are"
+    text = f"{len(certified) or 'None'} of {counted(len(table), 'method')} {verb} certified"
+    if len(certified) == 1:
+        return f"{text}: {certified.index[0]}."
+    if certified["power"].count() < 2:
+        return f"{text}."
+    best = certified["power"].idxmax()
+    return f"{text}. Of those, {best} measured the most power ({certified['power'].max():.1%})."
+
+
+def labels(comparison: Comparison) -> list[str]:
+    """Each method's name, numbered where several share one."""
+    names = [verdict.method.name for verdict in comparison.verdicts]
+    times = Counter(names)
+    return [f"{name} ({at})" if times[name] > 1 else name for at, name in enumerate(names, 1)]
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def study(summary: Summary) -> list[tuple[str, str]]:
+    """What was understood of the study, as labelled lines."""
+    design = summary.design
+    kind = "counts" if summary.kind == "counts" else f"{summary.kind} values"
+    data = f"{counted(summary.features, 'feature')} by {counted(summary.samples, 'sample')}, {kind}"
+    if constant := summary.features - summary.varying:
+        data += f" ({constant:,} constant, so not tested)"
+    tested = f"{design.test}, as a number"
+    if design.levels:
+        tested = f"{design.test}: {design.levels[1]} against {design.levels[0]}"
+    reference = design.levels and design.levels[0]
+    groups = (
+        f"{level} (n = {size:,}{', reference' if level == reference else ''})"
+        for level, size in summary.groups.items()
+    )
+    adjusted = ", ".join(f"{name} ({how})" for name, how in summary.adjusted.items())
+    unit = f"one per {design.unit}" if design.unit else "each sample is independent"
+    lines = [
+        ("Data", data),
+        ("Tested", tested),
+        ("Groups", ", ".join(groups)),
+        ("Adjusted for", adjusted or "nothing"),
+        ("Units", f"{summary.units:,}: {unit}"),
+        ("Dismissed", ", ".join(design.ignore)),
+        *(("Note", note) for note in summary.notes),
+    ]
+    return [(label, text) for label, text in lines if text]

@@ -1,0 +1,117 @@
+"""The one writer of outputs: versioned, atomic, hashed, never overwriting.
+
+Files are written whole in a hidden folder and then renamed into place, the JSON record last. So a
+folder with a record is complete, and a kill or a full disk damages nothing that was there.
+"""
+
+import fcntl
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain, count
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+
+from calibrant.errors import InputError, some
+from calibrant.permutation import Permuted
+from calibrant.referee.comparison import Comparison
+from calibrant.referee.verdict import Verdict
+from calibrant.report import page, record, tables
+
+EVIDENCE, EARLIER = "evidence", "earlier"
+_PAGE, _TABLE = "report.html", "compare.tsv"
+_OUTPUTS = (record.VERDICT, record.COMPARISON, record.PERMUTED, _PAGE, _TABLE, record.RESULTS)
+"""Records first: one never outstays the files that it vouches for."""
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode("utf-8", "backslashreplace")
+
+
+def _results_in(out: Path) -> list[str]:
+    there = {entry.name for entry in out.iterdir()}
+    return [name for name in (*_OUTPUTS, *sorted(record.folders_of(out))) if name in there]
+
+
+def _folders(names: Iterable[str], out: Path) -> Iterator[str]:
+    """A name for each method's folder that is safe, and free even where letter case is ignored."""
+    others = {entry.name for entry in out.iterdir()}.difference(_results_in(out))
+    taken = {name.lower() for name in (*others, *_OUTPUTS, EVIDENCE, EARLIER)}
+    for name in names:
+        stem = re.sub(r"[^\w.-]+", "-", name, flags=re.ASCII)[-60:].strip(".-") or "method"
+        choices = chain([stem], (f"{stem}-{number}" for number in count(2)))
+        folder = next(choice for choice in choices if choice.lower() not in taken)
+        taken.add(folder.lower())
+        yield folder
+
+
+def _files(result: Verdict | Comparison | Permuted, out: Path) -> dict[str, bytes]:
+    """The content of each file by its path within `out`, with the record last."""
+    if isinstance(result, Permuted):
+        files = {record.RESULTS: _bytes(tables.dumps(result.table, "feature"))}
+        return files | {record.PERMUTED: _bytes(record.of_permuted(result, files))}
+    files = {_PAGE: _bytes(page.html(result))}
+    if isinstance(result, Verdict):
+        if result.results is not None:
+            files[record.RESULTS] = _bytes(tables.dumps(result.results, "feature"))
+        return files | {record.VERDICT: _bytes(record.of_verdict(result, files))}
+    files[_TABLE] = _bytes(tables.dumps(result.table.astype({"discoveries": "Int64"}), "method"))
+    folders = list(_folders((verdict.method.name for verdict in result.verdicts), out))
+    for folder, verdict in zip(folders, result.verdicts, strict=True):
+        files |= {f"{folder}/{name}": content for name, content in _files(verdict, out).items()}
+    return files | {record.COMPARISON: _bytes(record.of_comparison(result, folders, files))}
+
+
+def _save(path: Path, content: bytes) -> None:
+    path.parent.mkdir(exist_ok=True)
+    with path.open("xb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _set_aside(out: Path) -> None:
+    if names := _results_in(out):
+        places = (out / EARLIER / str(number) for number in count(1))
+        place = next(each for each in places if not each.exists())
+        place.mkdir(parents=True)
+        for name in names:
+            (out / name).rename(place / name)
+
+
+@contextmanager
+def _writing(out: Path) -> Iterator[None]:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        cause = "It is a file" if out.is_file() else error.strerror
+        raise InputError(
+            f"Cannot write to the folder {out}. {cause}. Mend that, or give another --out."
+        ) from error
+
+
+def claim(out: Path, resume: bool = False) -> None:
+    """Make sure, before any work is done, that `out` can take the results."""
+    with _writing(out), TemporaryFile(dir=out):
+        held = _results_in(out) + ([f"{EVIDENCE}/"] if (out / EVIDENCE).exists() else [])
+    if held and not resume:
+        raise InputError(
+            f"{out} already holds a run ({some(held)}). Give another --out, or add --resume to "
+            f"continue it: its results then move to {out / EARLIER}."
+        )
+
+
+def write(result: Verdict | Comparison | Permuted, out: Path) -> None:
+    """Results that are in `out`, from an earlier run or a racing one, move to `earlier/N`."""
+    with _writing(out), (out / ".lock").open("a") as lock:
+        with suppress(OSError):  # some cluster file systems have no locks
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        files = _files(result, out)
+        with TemporaryDirectory(prefix=".writing-", dir=out) as staging:
+            for name, content in files.items():
+                _save(Path(staging, name), content)
+            _set_aside(out)
+            for name in dict.fromkeys(Path(name).parts[0] for name in files):
+                Path(staging, name).rename(out / name)
