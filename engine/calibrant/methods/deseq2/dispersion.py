@@ -113,4 +113,12 @@ def own_estimate(y: jax.Array, layout: Layout, grouped: jax.Array) -> Own:
         lambda: linear,
         lambda: fit_counts(y, layout, rough, layout.guess(y), floor=LEAST_MEAN, tolerance=1e-4),
     )
-    return Own(maximise(y, layout, means(layout, fit, grouped), rough), fit)
+    best = maximise(y, layout, means(layout, fit, grouped), rough)
+
+    # DESeq2 keeps the first guess unless the log likelihood, which is of the size of the total
+    # count, gains a millionth of itself. The gain is that of a variance estimate on as many df.
+    samples, columns = layout.matrix.shape
+    count = layout.total(y)
+    excess = (best - rough) / (rough + samples / count)
+    gain = (samples - columns) / 2 * (excess - jnp.log1p(excess))
+    return Own(jnp.where(gain < 1e-6 * count, rough, best), fit)

@@ -1,13 +1,14 @@
 """What all features say about dispersions: the trend in the mean, and the spread around it."""
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from numpy.typing import NDArray
+from scipy.interpolate import CubicHermiteSpline
 from scipy.special import chdtr, ndtr
 
 from calibrant.methods.deseq2.dispersion import LEAST
@@ -20,7 +21,7 @@ _FEW = 10
 """With fewer features above the Poisson bound, the trend is flat."""
 _POINTS = 25
 _EDGES = np.linspace(-10, 10, 41, dtype=np.float32)
-_VARIANCES = np.linspace(0, 8, 1601, dtype=np.float32)[1:]
+_VARIANCES = np.linspace(0, 8, 1000)
 
 
 class Trend(NamedTuple):
@@ -75,22 +76,44 @@ def _local(mean: jax.Array, own: jax.Array, used: jax.Array) -> Curve:
     return curve._replace(heights=curve.heights + jnp.log(jnp.nanmean(own / jnp.exp(curve(x)))))
 
 
+def _loess(x: NDArray[np.float64], y: NDArray[np.float64], span: float) -> Any:
+    """Local quadratics at repeated medians of x, joined by cubics (Cleveland and Grosse 1991)."""
+
+    def medians(low: int, high: int) -> list[int]:
+        middle = (low + high) // 2
+        if high - low < span * len(x) / 5:
+            return []
+        return [*medians(low, middle), middle, *medians(middle + 1, high)]
+
+    def quadratic(gaps: NDArray[np.float64]) -> Any:
+        near = np.minimum(np.abs(gaps) / np.quantile(np.abs(gaps), span, method="lower"), 1)
+        return np.polyfit(gaps, y, 2, w=(1 - near**3) ** 1.5)
+
+    vertices = x[[0, *medians(0, len(x) - 1), -1]]
+    fits = np.array([quadratic(x - vertex) for vertex in vertices])
+    return CubicHermiteSpline(vertices, fits[:, 2], fits[:, 1])
+
+
 @cache
-def _residual_shares(df: int) -> NDArray[np.float32]:
-    """For each prior variance, the histogram of a normal plus the log of a scaled chi-square."""
-    cuts = np.linspace(-30, 4, 1701)
+def _log_shares(df: int) -> NDArray[np.float32]:
+    """For each prior variance, the log histogram of a normal plus the log of a scaled chi-square.
+
+    DESeq2 simulates these and smooths them over the variances, which lifts an estimate of 0.4 to
+    0.5. They are exact here, and smoothed alike so as to have the same lift.
+    """
+    cuts, variances = np.linspace(-30, 4, 341), np.linspace(0, _VARIANCES[-1], 200)
     noise, mass = (cuts[1:] + cuts[:-1]) / 2, np.diff(chdtr(df, df * np.exp(cuts)))
-    below = np.stack([ndtr((_EDGES[:, None] - noise) / sd) @ mass for sd in np.sqrt(_VARIANCES)])
+    below = [ndtr((_EDGES[:, None] - noise) / np.sqrt(each + 1e-4)) @ mass for each in variances]
     shares = np.diff(below)
-    return np.asarray(shares / shares.sum(axis=1, keepdims=True), dtype=np.float32)
+    logs = np.log(shares / shares.sum(axis=1, keepdims=True) + 1e-4)
+    return np.asarray(_loess(variances, logs, span=0.2)(_VARIANCES), dtype=np.float32)
 
 
 def _closest_variance(residuals: jax.Array, df: int) -> jax.Array:
     """The prior variance whose residuals diverge least from these (Kullback-Leibler)."""
     counts = jnp.diff(jnp.sum(residuals <= _EDGES[:, None], axis=1))
-    seen = counts / jnp.maximum(counts.sum(), 1)
-    fit = jnp.log(_residual_shares(df) + 1e-4) @ seen
-    return jnp.asarray(_VARIANCES)[jnp.argmax(fit)]
+    fit = _log_shares(df) @ (counts / jnp.maximum(counts.sum(), 1))
+    return jnp.asarray(_VARIANCES, jnp.float32)[jnp.argmax(fit)]
 
 
 def fit_prior(mean: jax.Array, own: jax.Array, tested: jax.Array, df: int) -> Prior:
