@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 
-def _explanation(code: str) -> list[str]:
-    """The manual's paragraphs on a fault, less its general fix: a finding brings its own."""
+def _explanation(code: str) -> str:
+    """The manual's entry on a fault, less its general fix: a finding brings its own."""
     paragraphs = catalogue()[code][1].split("\n\n") if code in catalogue() else []
-    return [paragraph for paragraph in paragraphs if not paragraph.startswith("Fix:")]
+    return " ".join(each for each in paragraphs if not each.startswith("Fix:"))
 
 
 @cache
@@ -29,6 +29,7 @@ def _templates() -> "Environment":
         loader=PackageLoader("calibrant.report"),
         autoescape=True,
         undefined=StrictUndefined,
+        finalize=lambda value: words.printable(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -38,4 +39,4 @@ def _templates() -> "Environment":
 
 def html(result: Verdict | Comparison) -> str:
     name = "verdict" if isinstance(result, Verdict) else "comparison"
-    return words.printable(_templates().get_template(f"{name}.html").render({name: result}))
+    return _templates().get_template(f"{name}.html").render({name: result})

@@ -2,7 +2,6 @@
 
 import io
 import re
-import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
@@ -14,7 +13,7 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from calibrant.claims import CLAIMS
 from calibrant.referee.comparison import Comparison
@@ -27,6 +26,7 @@ P = ParamSpec("P")
 _INK, _GREY, _METHOD = "#1c2430", "#8b94a1", "#2160a8"
 _STATUS = {"pass": "#17754a", "fail": "#b3302a", "undecided": "#96620a"}
 _PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", _INK)
+_HALO = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "calibrant",
@@ -73,17 +73,16 @@ def _svg(
     return decorate
 
 
-def _percent(axes: Axes, which: str) -> None:
-    axis = axes.xaxis if which == "x" else axes.yaxis
-    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(lambda value, _: words.rate(value))
+def _percent(axes: Axes, top: float) -> None:
+    axes.set_ylim(0, top)
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(lambda value, _: words.rate(value))
 
 
 def _limits(axes: Axes, nominal: float, bound: float, top: float) -> None:
     """Lines at the claimed rate and the bound, labelled in the margin without overlapping."""
-    axes.set_ylim(0, top)
-    _percent(axes, "y")
-    lines = [("bound", bound, "--", max(bound, nominal + 0.06 * top))]
+    _percent(axes, top)
+    lines = [("bound", bound, "--", max(bound, nominal + 0.08 * top))]
     for name, value, dashes, at in lines + (
         [("claimed", nominal, ":", nominal)] if nominal else []
     ):
@@ -140,7 +139,13 @@ def bars(axes: Axes, verdict: Verdict, power: bool) -> None:
         axes.bar(at, value, 0.31, yerr=2 * error, color=colour, label=who, error_kw={"lw": 1})
         for x, y, label in zip(at, reach, value, strict=True):
             axes.annotate(
-                words.rate(label), (x, y), (0, 2), textcoords="offset points", ha="center"
+                words.rate(label),
+                (x, y),
+                (0, 2),
+                textcoords="offset points",
+                ha="center",
+                size=8,
+                bbox=_HALO,
             )
         top = reach.max(initial=top)
     names = [words.null(curves.null) for curves in verdict.curves]
@@ -148,8 +153,7 @@ def bars(axes: Axes, verdict: Verdict, power: bool) -> None:
     axes.set_xlim(-0.6, len(names) - 0.4)
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=2)
     if power:
-        axes.set_ylim(0, max(1.1, 1.1 * top))
-        _percent(axes, "y")
+        _percent(axes, 1.1 * max(top, 1))
     else:
         nominal, bound = _claimed(verdict.settings)
         _limits(axes, nominal, bound, 1.15 * max(top, bound))
@@ -159,7 +163,7 @@ def _claimed(settings: Settings) -> Sequence[float]:
     return CLAIMS[settings.claim].loss.limits(settings.level)
 
 
-@_svg(6.4, 3.9, right=1.9)
+@_svg(6.4, 3.9, right=2.1)
 def trade_off(axes: Axes, comparison: Comparison) -> None:
     """Error rate against power. The square-root scale keeps sound methods apart beside bad ones."""
     settings, table = comparison.verdicts[0].settings, comparison.table
@@ -178,14 +182,14 @@ def trade_off(axes: Axes, comparison: Comparison) -> None:
         handles += axes.plot(
             row.error, row.power, marker, color=colour, mfc=face, ms=6, clip_on=False, zorder=3
         )
-        names.append(textwrap.fill(words.printable(name), 20, max_lines=2, placeholder="..."))
+        names.append(words.printable(name if len(name) <= 22 else f"{name[:7]}...{name[-12:]}"))
     right = min(1.15 * max(2 * bound, (table["error"] + 2 * table["error_se"].fillna(0)).max()), 1)
     axes.set_xscale("function", functions=(lambda x: np.sqrt(np.abs(x)), np.square))
     ticks = np.array([0, 0.001, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4, 0.7, 1])
     axes.set_xticks(ticks[(ticks == 0) | (ticks >= right / 20) | (ticks == nominal)])
     axes.xaxis.set_major_formatter(lambda value, _: words.rate(value))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    axes.set(xlim=(0, right), ylim=(0, 1.03), xlabel=words.loss(settings.claim), ylabel="Power")
+    _percent(axes, 1.03)
+    axes.set(xlim=(0, right), xlabel=words.loss(settings.claim), ylabel="Power")
     axes.axvspan(0, bound, color=_STATUS["pass"], alpha=0.07, linewidth=0)
     for name, value, dashes, side in (
         ("claimed ", nominal, ":", "right"),

@@ -46,7 +46,7 @@ class _Watch:
             return self._spinner
         now = self._latest[0]
         bar = ProgressBar(max(now.expected, now.replicates, 1), now.replicates, width=72)
-        return Group(self._spinner, bar, *(["", terminal.gates(now.checks)] if now.checks else []))
+        return Group(self._spinner, bar, "", terminal.gates(now.checks) if now.checks else "")
 
 
 @contextmanager

@@ -115,7 +115,7 @@ def read(folder: Path) -> Verdict:
         raise
     except OSError as error:
         raise InputError(
-            f"Cannot read {error.filename}: {error.strerror}. Give the whole --out folder of a check."
+            f"Cannot read {error.filename}: {error.strerror}. Give a check's whole --out folder."
         ) from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(

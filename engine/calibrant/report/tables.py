@@ -6,11 +6,12 @@ import re
 import pandas as pd
 
 # A name that already starts with the guard gets another, so that guarding can be undone.
-_FORMULA = r"(?='*[=+\-@\t\r])"
+_FORMULA = r"(?='*[=+\-@\t\n])"
 
 
 def dumps(table: pd.DataFrame, index: str) -> str:
-    guarded = table.set_axis(table.index.map(str).str.replace(f"^{_FORMULA}", "'", regex=True))
+    names = table.index.map(str).str.replace("\r", "\n")  # a bare return would go unquoted
+    guarded = table.set_axis(names.str.replace(f"^{_FORMULA}", "'", regex=True))
     return str(guarded.to_csv(sep="\t", na_rep="NA", index_label=index, lineterminator="\n"))
 
 

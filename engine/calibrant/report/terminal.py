@@ -8,6 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from calibrant.findings.finding import Finding
 from calibrant.permutation import Permuted
 from calibrant.permutation.run import LEVEL
 from calibrant.referee.comparison import Comparison
@@ -77,25 +78,28 @@ def _message(message: str) -> Iterator[RenderableType]:
         yield Padding(text(quoted, "dim"), (0, 0, 0, 4), expand=False)
 
 
+def _finding(finding: Finding, heading: str, said: str = "") -> Iterator[RenderableType]:
+    yield from ("", text(f"{heading}: {finding.code}", "bold"))
+    if finding.message not in said:
+        yield from _message(finding.message)
+    yield text(f"Fix: {finding.fix}")
+
+
 def _verdict(verdict: Verdict) -> Iterator[RenderableType]:
     yield _status(verdict.verdict) + Text(f"  {words.MEANING[verdict.verdict]}.")
     yield from _message(verdict.reason)
     if decisive := [check for check in verdict.checks if check.gate]:
         yield from ("", gates(decisive))
     for finding in verdict.findings:
-        yield ""
-        yield text(f"{'Finding' if finding.blocking else 'Caution'}: {finding.code}", "bold")
-        if finding.message not in verdict.reason:
-            yield from _message(finding.message)
-        yield text(f"Fix: {finding.fix}")
+        yield from _finding(finding, "Finding" if finding.blocking else "Caution", verdict.reason)
     yield from ("", text(words.tally(verdict)))
 
 
 def _comparison(comparison: Comparison) -> Iterator[RenderableType]:
-    yield from (text(words.outcome(comparison), "bold"), "")
+    yield from (text(" ".join(words.outcome(comparison)).strip(), "bold"), "")
     table = _table(("Method", "Verdict"), ("Discoveries", "Error rate (SE)", "Power (SE)"))
-    named = list(zip(words.labels(comparison), comparison.verdicts, strict=True))
-    for (name, verdict), row in zip(named, comparison.table.itertuples(), strict=True):
+    rows = words.labels(comparison), comparison.verdicts, comparison.table.itertuples()
+    for name, verdict, row in zip(*rows, strict=True):
         table.add_row(
             text(name),
             _status(verdict.verdict),
@@ -106,10 +110,8 @@ def _comparison(comparison: Comparison) -> Iterator[RenderableType]:
     promise = words.promise(comparison.verdicts[0].settings)
     yield table
     yield text(f"The claim is a {promise}. Rates are from each method's hardest null.", "dim")
-    for name, verdict in named:
-        for finding in verdict.findings:
-            yield from ("", text(f"{name}: {finding.code}", "bold"), *_message(finding.message))
-            yield text(f"Fix: {finding.fix}")
+    for finding, names in words.findings(comparison).items():
+        yield from _finding(finding, names)
 
 
 def _permuted(result: Permuted) -> Iterator[RenderableType]:

@@ -1,19 +1,20 @@
 """The wording that the terminal and the page share. Everything here is plain text."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from math import floor, isnan, log10
 
 from calibrant.claims import CLAIMS
 from calibrant.claims.pvalue import FAR_TAIL
 from calibrant.claims.soundness import FAILURES, MISSED
+from calibrant.findings.finding import Finding
 from calibrant.findings.inflation import percent
 from calibrant.referee.comparison import Comparison
 from calibrant.referee.settings import Settings
 from calibrant.referee.verdict import Check, Decision, Summary, Verdict
 
 MEANING: dict[Decision, str] = {
-    "CERTIFY": "The method keeps its promise on this study",
+    "CERTIFY": "The error rate is under control on this study",
     "REVISE": "The method needs to change",
     "ESCALATE": "A person must decide",
 }
@@ -42,7 +43,8 @@ def interval(check: Check) -> str:
 def rate_and_error(value: float, error: float) -> str:
     if isnan(value) or isnan(error):
         return rate(value)
-    return f"{value:.1%} ({error:.1%})"
+    decimals = 2 if 0 < value < 0.1 else 1
+    return f"{value:.{decimals}%} ({error:.{decimals}%})"
 
 
 def counted(count: int, noun: str) -> str:
@@ -86,18 +88,18 @@ def tally(verdict: Verdict) -> str:
     )
 
 
-def outcome(comparison: Comparison) -> str:
+def outcome(comparison: Comparison) -> tuple[str, str]:
     """How many methods were certified, and which of those found the most."""
     table = comparison.table
     certified = table[table["verdict"] == "CERTIFY"]
     verb = "is" if len(certified) == 1 else "are"
     text = f"{len(certified) or 'None'} of {counted(len(table), 'method')} {verb} certified"
     if len(certified) == 1:
-        return f"{text}: {certified.index[0]}."
+        return f"{text}: {certified.index[0]}.", ""
     if certified["power"].count() < 2:
-        return f"{text}."
-    best = certified["power"].idxmax()
-    return f"{text}. Of those, {best} measured the most power ({certified['power'].max():.1%})."
+        return f"{text}.", ""
+    best, power = certified["power"].idxmax(), certified["power"].max()
+    return f"{text}.", f"Of those, {best} measured the most power ({power:.1%})."
 
 
 def labels(comparison: Comparison) -> list[str]:
@@ -105,6 +107,15 @@ def labels(comparison: Comparison) -> list[str]:
     names = [verdict.method.name for verdict in comparison.verdicts]
     times = Counter(names)
     return [f"{name} ({at})" if times[name] > 1 else name for at, name in enumerate(names, 1)]
+
+
+def findings(comparison: Comparison) -> dict[Finding, str]:
+    """Each finding once, with the methods that have it: a fault of the design is everyone's."""
+    names = defaultdict(list)
+    for name, verdict in zip(labels(comparison), comparison.verdicts, strict=True):
+        for finding in verdict.findings:
+            names[finding].append(name)
+    return {finding: ", ".join(those) for finding, those in names.items()}
 
 
 def duration(seconds: float) -> str:

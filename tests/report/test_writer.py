@@ -1,0 +1,127 @@
+import errno
+import hashlib
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from calibrant.errors import InputError
+from calibrant.referee.comparison import Comparison
+from calibrant.report import record, writer
+
+
+def listing(folder):
+    return {entry.name for entry in folder.iterdir()} - {".lock"}
+
+
+def vouched(path):
+    """The files that a record names, once their hashes are seen to hold."""
+    hashes = json.loads(path.read_text())["files"]
+    for name, sha256 in hashes.items():
+        assert hashlib.sha256((path.parent / name).read_bytes()).hexdigest() == sha256
+    return set(hashes)
+
+
+def test_a_verdict_vouches_for_its_files(certified, tmp_path):
+    writer.write(certified, tmp_path)
+    assert listing(tmp_path) == {"report.html", "results.tsv", "verdict.json"}
+    assert vouched(tmp_path / "verdict.json") == {"report.html", "results.tsv"}
+    assert (tmp_path / "results.tsv").read_text().startswith("feature\testimate\tpvalue\tpadj\n")
+
+
+def test_permutations_are_written(permuted, tmp_path):
+    writer.write(permuted, tmp_path)
+    assert vouched(tmp_path / "permute.json") == {"results.tsv"}
+    assert json.loads((tmp_path / "permute.json").read_text())["permutations"] == 999
+    assert pd.read_csv(tmp_path / "results.tsv", sep="\t", index_col=0).equals(permuted.table)
+
+
+def test_a_comparison_has_a_folder_per_method(comparison, tmp_path):
+    writer.write(comparison, tmp_path)
+    folders = {"voom", "poisson", "script.py"}
+    assert listing(tmp_path) == {"compare.json", "compare.tsv", "report.html", *folders}
+    assert {"compare.tsv", "poisson/verdict.json"} <= vouched(tmp_path / "compare.json")
+    assert record.read(tmp_path / "poisson").verdict == "REVISE"
+    table = pd.read_csv(tmp_path / "compare.tsv", sep="\t", dtype=str, keep_default_na=False)
+    assert list(table["discoveries"]) == ["132", "937", "NA"]
+
+
+def test_method_names_get_safe_distinct_folders(aliased, tmp_path):
+    names = [
+        "../up",
+        "a/b",
+        "a b",
+        "A-B",
+        "..",
+        "方法",
+        "evidence",
+        "report.html",
+        "mine",
+        "x" * 300,
+    ]
+    verdicts = tuple(replace(aliased, method=replace(aliased.method, name=n)) for n in names)
+    out = tmp_path / "out"
+    (out / "mine").mkdir(parents=True)
+    writer.write(Comparison(verdicts, ((),) * len(names)), out)
+    folders = [each["folder"] for each in json.loads((out / "compare.json").read_text())["methods"]]
+    assert [record.read(out / folder).method.name for folder in folders] == names
+    assert len({folder.lower() for folder in folders} - {"evidence"}) == len(names)
+    assert listing(tmp_path) == {"out"}
+    assert not listing(out / "mine")
+
+
+def test_claim_makes_the_folder_and_minds_no_other_files(tmp_path):
+    out = tmp_path / "deep" / "out"
+    writer.claim(out)
+    assert not listing(out)
+    (out / "notes.txt").touch()
+    writer.claim(out)
+    assert listing(out) == {"notes.txt"}
+
+
+@pytest.mark.parametrize("held", ["verdict.json", "results.tsv", "permute.json", "evidence"])
+def test_claim_refuses_a_used_folder_unless_resuming(held, tmp_path):
+    (tmp_path / held).touch()
+    with pytest.raises(InputError, match=f"{held}.*--out.*--resume"):
+        writer.claim(tmp_path)
+    writer.claim(tmp_path, resume=True)
+    assert listing(tmp_path) == {held}
+
+
+@pytest.mark.parametrize("path", ["file", "file/out"])
+def test_claim_refuses_what_cannot_be_a_folder(path, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match=r"Cannot write.*--out"):
+        writer.claim(tmp_path / path, resume=True)
+
+
+def test_earlier_results_move_aside_whole(permuted, aliased, tmp_path):
+    (tmp_path / "evidence").mkdir()
+    for result in Comparison((aliased,), ((),)), permuted, aliased:
+        writer.write(result, tmp_path)
+    assert listing(tmp_path) == {"earlier", "evidence", "report.html", "verdict.json"}
+    assert "voom/verdict.json" in vouched(tmp_path / "earlier/1/compare.json")
+    assert vouched(tmp_path / "earlier/2/permute.json") == {"results.tsv"}
+
+
+def test_a_full_disk_leaves_the_old_results(permuted, aliased, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    writer.write(permuted, tmp_path)
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(InputError, match="No space left"):
+        writer.write(aliased, tmp_path)
+    assert listing(tmp_path) == {"permute.json", *vouched(tmp_path / "permute.json")}
+
+
+def test_racing_runs_neither_mix_nor_overwrite(permuted, tmp_path):
+    runs = [replace(permuted, table=permuted.table * n, permutations=n) for n in range(16)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda run: writer.write(run, tmp_path), runs))
+    records = list(tmp_path.rglob("permute.json"))
+    assert sorted(json.loads(each.read_text())["permutations"] for each in records) == [*range(16)]
+    assert all(vouched(each) == {"results.tsv"} for each in records)
