@@ -5,7 +5,7 @@
 Calibrant and nilearn are timed as whole calls, from a matrix in memory to p-values; Calibrant's
 includes a p-value per feature as well as max-T. NumPy and PyTorch are timed on the product and the
 maximum alone, with the standardised data and the labels already in place: they are limits.
-A peer that would take long is timed on fewer permutations, which the table gives.
+nilearn and NumPy run on the CPU whatever the device, so they get at most 9,999 permutations.
 """
 
 import argparse
@@ -23,6 +23,8 @@ import pandas as pd
 from calibrant import device
 from calibrant.permutation import permute
 from calibrant.study import Design, Study, load
+
+ON_CPU = 9999
 
 Row = tuple[str, int, float]
 """A name, a number of permutations, and the seconds that they took."""
@@ -116,17 +118,16 @@ def main() -> None:
     parser.add_argument("--features", type=int, default=20_000)
     parser.add_argument("--samples", type=int, nargs="+", default=[24, 128, 1024])
     parser.add_argument("--permutations", type=int, help="9,999 on a CPU, and else 999,999")
-    parser.add_argument("--nilearn-permutations", type=int, default=2000)
     parser.add_argument("--repeats", type=int, default=2)
     given = parser.parse_args()
     chosen = device.choose(given.device)
     jax.config.update("jax_enable_compilation_cache", False)
-    permutations = given.permutations or (9999 if chosen.platform == "cpu" else 999_999)
+    permutations = given.permutations or (ON_CPU if chosen.platform == "cpu" else 999_999)
     print(f"{given.features:,} features. JAX {jax.__version__} on {device.describe(chosen)};")
     print(f"nilearn and NumPy on {device.cores()} cores. Best of {given.repeats} runs.")
-    entries = [(ours, permutations), (numpy, min(permutations, 9999))]
+    entries = [(ours, permutations), (numpy, min(permutations, ON_CPU))]
     if find_spec("nilearn"):
-        entries.append((nilearn, min(permutations, given.nilearn_permutations)))
+        entries.append((nilearn, min(permutations, ON_CPU)))
     else:
         print("nilearn is skipped, as it is not installed: pip install '.[peers]'.")
     if torch_has_cuda():

@@ -9,6 +9,7 @@ from scipy import stats
 from statsmodels.api import OLS
 from statsmodels.stats.multitest import multipletests
 
+from benchmarks.permute_size import confounded, errors
 from calibrant.errors import InputError
 from calibrant.methods.batched import model_of
 from calibrant.methods.normalise import log_scale
@@ -227,33 +228,20 @@ def test_bad_options(options):
         permute(study_of(noise(20, 6), {"x": "aaabbb"}), **options)
 
 
-def confounded(seed, samples=40, features=500, outlier=0):
-    """No effect, skewed errors, and an age that is tied to the groups and drives every feature."""
-    rng, x = np.random.default_rng(seed), np.arange(samples) % 2
-    age = 2 * x + rng.standard_normal(samples)
-    age[1] += outlier
-    return rng.lognormal(size=(features, samples)) + 3 * age, {"x": x, "age": age}
-
-
 @pytest.mark.parametrize("outlier", [0, 15])
 def test_size_under_confounding(outlier):
-    runs, tables = 100, []
-    for seed in range(runs):
-        study = study_of(*confounded(seed, outlier=outlier), adjust=("age",))
-        tables.append(permute(study, 999, seed).table)
-    rates = [(table["pvalue"] <= 0.05).mean() for table in tables]
+    rates, families = errors(100, 40, outlier)
     assert 0.04 < np.mean(rates) <= 0.05 + stats.norm.isf(ALARM) * stats.sem(rates)
-    families = sum(table["pvalue_maxt"].min() <= 0.05 for table in tables)
-    assert families <= stats.binom.isf(ALARM, runs, 0.05)
+    assert families <= stats.binom.isf(ALARM, 100, 0.05)
 
 
 def test_leaving_the_confounder_out_is_caught_by_the_same_measure():
-    assert (permute(study_of(*confounded(0)), 999).table["pvalue"] <= 0.05).mean() > 0.5
+    assert (permute(confounded(0, adjust=()), 999).table["pvalue"] <= 0.05).mean() > 0.5
 
 
 @pytest.mark.parametrize("adjust", [(), ("age",)])
 def test_the_batch_size_and_the_order_of_samples_change_nothing(monkeypatch, adjust):
-    study = study_of(*confounded(0), adjust=adjust)
+    study = confounded(0, adjust=adjust)
     whole = permute(study, 999, seed=3)
     assert not whole.table["pvalue"].equals(permute(study, 999, seed=4).table["pvalue"])
     turned = load(study.data.iloc[:, ::-1], study.sheet, study.design, kind="continuous")
@@ -266,7 +254,7 @@ def test_the_batch_size_and_the_order_of_samples_change_nothing(monkeypatch, adj
 
 
 def test_memory_does_not_grow_with_permutations():
-    study, peaks = study_of(*confounded(0)), []
+    study, peaks = confounded(0, adjust=()), []
     permute(study, 5000)
     for permutations in (5000, 300_000):
         live = []
