@@ -23,7 +23,7 @@ LEVEL = 0.05
 
 MOST = 10**9
 
-_TILE = {"cpu": (1024, 512), "accelerator": (8192, 32768)}
+_TILE = {"cpu": (1024, 1024), "accelerator": (8192, 32768)}
 """Relabellings by features in one product: within a CPU's cache, or 1 GiB."""
 
 
