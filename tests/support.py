@@ -1,39 +1,20 @@
 """What many tests share: the public data sets, R, and running a method once."""
 
 import shutil
-from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
 
+from benchmarks.studies import SHARED, STUDIES, files, public
 from calibrant.methods import built_in
 from calibrant.methods.protocol import Draws
-from calibrant.study import Design, load
+from calibrant.simulate.bulk import bulk
 
-SHARED = Path(__file__).parents[2] / "shared" / "data"
-STUDIES = {
-    "pasilla": ("pasilla_gene_counts.tsv", "samples.csv", Design("condition", adjust=("type",))),
-    "airway": (
-        "airway_rawcounts.csv.gz",
-        "airway_metadata.csv",
-        Design("dex", adjust=("celltype",)),
-    ),
-    "pickrell": ("counts.csv.gz", "samples.csv", Design("gender")),
-    "yeast48": ("counts.tsv.gz", "samples.csv", Design("condition")),
-    "bladderbatch": ("expression.csv.gz", "samples.csv", Design("cancer", ("Normal", "Cancer"))),
-}
+__all__ = ["SHARED", "STUDIES", "files", "public"]
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is not there")
 needs_r = pytest.mark.skipif(shutil.which("Rscript") is None, reason="R is not installed")
-
-
-def files(name):
-    return tuple(SHARED / name / file for file in STUDIES[name][:2])
-
-
-def public(name, design=None, **options):
-    return load(*files(name), design or STUDIES[name][2], **options)
 
 
 def run_once(method, study, level=0.05):
@@ -51,3 +32,9 @@ def log10_gap(log_p, theirs, share=0.99):
     used = theirs > 1e-10
     gaps = np.abs(log_p[used] / np.log(10) - np.log10(theirs[used]))
     return np.quantile(np.nan_to_num(gaps, nan=1e9), share)
+
+
+def small(**options):
+    """A simulated study, always of one shape so that tests share compiled programs."""
+    data, samples, _ = bulk(**{"sizes": (6, 6), "features": 400, "effect": 1.5, **options})
+    return data, samples

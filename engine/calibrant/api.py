@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, NotRequired, TypeAlias, TypedDict, Unpack
@@ -21,7 +21,7 @@ from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison, side_by_side
 from calibrant.referee.referee import Referee, Watcher
 from calibrant.referee.settings import Settings
-from calibrant.referee.summary import summarise
+from calibrant.referee.summary import summarise, versions
 from calibrant.referee.verdict import Progress, Verdict
 from calibrant.report import terminal, writer
 from calibrant.report.progress import progress_bar
@@ -162,14 +162,16 @@ def permute(
     data: Any, samples: Sheet = None, *, permutations: int = 9999, **options: Unpack[StudyOptions]
 ) -> Permuted:
     """Permutation p-values and max-T for every feature, relabelling as the design allows."""
-    study = _load(data, samples, options, StudyOptions)
-    with _running(study, options) as (_, out, watcher):
+    study, seed = _load(data, samples, options, StudyOptions), options.get("seed", 0)
+    with _running(study, options) as (device, out, watcher):
         permuted = permutation.permute(
             study,
             permutations,
-            options.get("seed", 0),
+            seed,
             lambda done, total: watcher(Progress("permute", "Relabelling", done, total, ())),
         )
+    facts = {"seed": seed, "device": devices.describe(device), "versions": versions()}
+    permuted = replace(permuted, provenance={"study": summarise(study), **facts})
     if out:
         writer.write(permuted, out)
     return permuted

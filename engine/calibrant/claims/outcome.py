@@ -112,7 +112,10 @@ def score(
     seen["failed"] = [error is not None for error in batch.errors] or 0
     features = effects.shape[1]
     if lists and batch.result.padj is not None:
-        p, padj = np.exp(np.asarray(result.log_p, np.float64)), np.asarray(batch.result.padj)
+        p, padj = (
+            np.exp(np.minimum(np.asarray(result.log_p, np.float64), 0)),
+            np.asarray(batch.result.padj),
+        )
         family = np.array([implied_family(*each, features) for each in zip(p, padj, strict=True)])
         seen["nulls"] = np.maximum(seen["nulls"], family * (1 - seen["planted"] / features))
     if strong:

@@ -18,7 +18,7 @@ def _central(values: jax.Array, trim: float) -> jax.Array:
     edge_stays = (rank >= ranks[:, :1]) & (rank <= ranks[:, 1:])
     low, high = edge.value[:, :1], edge.value[:, 1:]
     above = (values > low) | ((values == low) & edge_stays[:, :1])
-    return above & ((values < high) | ((values == high) & edge_stays[:, 1:]))
+    return jnp.logical_and(above, (values < high) | ((values == high) & edge_stays[:, 1:]))
 
 
 def tmm_factors(y: jax.Array) -> jax.Array:

@@ -157,8 +157,12 @@ def _resist_outliers(fit: _Linear, matrix: jax.Array, precision: jax.Array) -> _
 
 
 @partial(jax.jit, static_argnums=(3, 4))
-@jax.default_matmul_precision("highest")
 def fit_effects(y: jax.Array, x: jax.Array, layout: Layout, counts: bool, grouped: bool) -> Effects:
+    with jax.default_matmul_precision("highest"):
+        return _fit(y, x, layout, counts, grouped)
+
+
+def _fit(y: jax.Array, x: jax.Array, layout: Layout, counts: bool, grouped: bool) -> Effects:
     y, x = layout.pool(y, counts), x[layout.first]
     matrix, length = extend(layout.basis, x)
     member = classes_of(x, layout.compared, grouped)

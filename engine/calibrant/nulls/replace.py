@@ -86,9 +86,8 @@ class Nulls:
         effects = fit_effects(y, study.x, layout_of(units), *self._form)
         self.effects: Effects = jax.device_get(effects)
         self.error = np.asarray(jax.jit(lambda effects: effects.error)(effects), dtype=np.float64)
-        self._source = _Source(
-            y, *jax.device_put((units.x, units.of_sample)), blocks_of(units), effects
-        )
+        unit_x, of_sample = jax.device_put((units.x, units.of_sample))
+        self.source = _Source(y, unit_x, of_sample, blocks_of(units), effects)
         self._signals: dict[signal.Name, signal.Signal] = {}
 
     @property
@@ -105,7 +104,9 @@ class Nulls:
         effects, features = self.effects, len(self.error)
         if name == "matched":
             t = np.divide(effects.estimate, self.error, np.zeros(features), where=self.error > 0)
-            return signal.matched(t, effects.spread.df, effects.abundance, self.error)
+            return signal.matched(
+                t, np.asarray(effects.spread.df), np.asarray(effects.abundance), self.error
+            )
         if name == "strong":
             if self.study.kind != "counts":
                 return signal.strong(np.ones(features, dtype=bool), least=2)
@@ -119,4 +120,4 @@ class Nulls:
     ) -> tuple[Draws, jax.Array]:
         """The draws at `indices` and their true effects. Each depends on its key and index alone."""
         relabel = np.bool_(null == RELABELLED)
-        return draw_batch(self._source, self.planted(planting), relabel, key, indices, *self._form)  # type: ignore[no-any-return]
+        return draw_batch(self.source, self.planted(planting), relabel, key, indices, *self._form)  # type: ignore[no-any-return]

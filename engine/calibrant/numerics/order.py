@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 
@@ -35,41 +36,52 @@ def sort(values: jax.Array, axis: int = -1) -> jax.Array:
 
 
 def _bin_of(counts: jax.Array, rank: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """The bin of a histogram that holds a rank, and the number of values before that bin."""
-    before = jnp.cumsum(counts) <= rank
-    return jnp.minimum(before.sum(), len(counts) - 1), jnp.where(before, counts, 0).sum()
+    """Per histogram, the bin that holds a rank, and the number of values before that bin."""
+    running = (counts[:, None] * np.tri(counts.shape[1], dtype=np.int32)).sum(axis=-1)
+    before = running[:, :-1] <= rank[:, None]
+    return before.sum(axis=1), (before * counts[:, :-1]).sum(axis=1)
 
 
-def _select(values: jax.Array, ranks: jax.Array) -> Selected:
-    keys = sortable(values).astype(jnp.uint32) ^ jnp.uint32(1 << 31)
-    widths = (11, 11, 10) if len(values) > 8192 else (8, 8, 8, 8)
-    prefix, below = jnp.zeros(len(ranks), jnp.uint32), jnp.zeros(len(ranks), jnp.int32)
-    shift = 32
-    for width in widths:
-        # One histogram of the next digit serves all ranks: each has a slot, shared where their
-        # digits so far agree, and values that agree with none are dropped.
-        slot = jnp.zeros(len(keys), jnp.int32)
-        if shift < 32:
-            slot += len(ranks)
+def _select(values: jax.Array, ranks: jax.Array, unroll: bool) -> Selected:
+    top, each = jnp.uint32(1 << 31), np.arange(len(ranks))
+    keys = sortable(values).astype(jnp.uint32) ^ top
+    width = 11 if len(values) > 8192 else 8
+
+    def next_digit(step: jax.Array, found: Selected) -> Selected:
+        # One histogram serves all ranks: each has a slot, shared where their digits so far agree,
+        # and values that agree with none are dropped.
+        shift = jnp.maximum(32 - width * (step + 1), 0).astype(jnp.uint32)
+        known = ~(jnp.uint32(0xFFFFFFFF) >> (width * step).astype(jnp.uint32))
+
+        def slot_of(keys: jax.Array) -> jax.Array:
+            slot = jnp.full(keys.shape, len(ranks))
             for index in reversed(range(len(ranks))):
-                slot = jnp.where(keys >> shift == prefix[index], index, slot)
-        shift -= width
-        bins = (slot << width) + ((keys >> shift) & (2**width - 1)).astype(jnp.int32)
+                slot = jnp.where(keys & known == found.value[index], index, slot)
+            return slot
+
+        bins = (slot_of(keys) << width) + ((keys >> shift) & (2**width - 1)).astype(jnp.int32)
         counts = jnp.zeros(len(ranks) << width, jnp.int32)
         counts = counts.at[bins].add(1, mode="drop", wrap_negative_indices=False)
-        counts = counts.reshape(len(ranks), -1, 32)[jnp.argmax(prefix[:, None] == prefix, axis=1)]
-        coarse, skipped = jax.vmap(_bin_of)(counts.sum(axis=-1), ranks - below)
-        counts, below = counts[jnp.arange(len(ranks)), coarse], below + skipped
-        fine, skipped = jax.vmap(_bin_of)(counts, ranks - below)
-        prefix, below = (prefix << width) + (32 * coarse + fine).astype(jnp.uint32), below + skipped
-    value = unsortable((prefix ^ jnp.uint32(1 << 31)).astype(jnp.int32))
-    return Selected(value, below, counts[jnp.arange(len(ranks)), fine])
+        counts, slot = counts.reshape(len(ranks), -1, 32), slot_of(found.value)
+        coarse, far = _bin_of(counts.sum(axis=-1)[slot], ranks - found.below)
+        counts = counts[slot, coarse]
+        fine, near = _bin_of(counts, ranks - found.below - far)
+        digit = (32 * coarse + fine).astype(jnp.uint32)
+        return Selected(found.value | digit << shift, found.below + far + near, counts[each, fine])
+
+    nothing = jnp.zeros(len(ranks), jnp.int32)
+    start = Selected(nothing.astype(jnp.uint32), nothing, nothing)
+    found: Selected = lax.fori_loop(0, -(-32 // width), next_digit, start, unroll=unroll)
+    return found._replace(value=unsortable((found.value ^ top).astype(jnp.int32)))
 
 
 @jax.jit
 def select(values: jax.Array, ranks: jax.Array) -> Selected:
     """The values of a few zero-based `ranks` along the last axis, exactly, by radix selection."""
-    each = jnp.vectorize(lambda *row: tuple(_select(*row)), signature="(n),(k)->(k),(k),(k)")
+    unroll = values.ndim > 1  # a matrix is worth the time that this takes to compile
+    each = jnp.vectorize(
+        lambda row, wanted: tuple(_select(row, wanted, unroll)), signature="(n),(k)->(k),(k),(k)"
+    )
     return Selected(*each(values, ranks))
 
 

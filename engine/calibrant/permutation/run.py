@@ -1,7 +1,7 @@
 """The permutation test: batches of relabellings in, p-values out."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from math import ceil, exp, log
 
@@ -37,6 +37,8 @@ class Permuted:
     smallest_pvalue: float
     """The p-value that a perfect effect would get."""
     notes: tuple[str, ...]
+    provenance: dict[str, object] = field(default_factory=dict)
+    """The study, seed, device and versions."""
 
 
 def _require_whole(name: str, value: int, least: int, most: int) -> None:

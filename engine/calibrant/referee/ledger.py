@@ -31,6 +31,12 @@ class Ledger:
         self._trace: list[Point] = []
 
     def add(self, outcomes: Outcomes) -> None:
+        # The first replicates are traced at powers of two, since they can decide a check.
+        early = 2 ** np.arange(1, 5) - self.replicates
+        for part in np.split(outcomes, early[(early > 0) & (early < len(outcomes))]):
+            self._weigh(part)
+
+    def _weigh(self, outcomes: Outcomes) -> None:
         """A replicate on which the method failed counts as 1 towards a pass and 0 towards a fail."""
         losses = self.loss.of(outcomes)
         failed = (outcomes["failed"] > 0) & (self.loss is not FAILURES)

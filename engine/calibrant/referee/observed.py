@@ -29,6 +29,7 @@ def observe(stream: Stream, runner: Runner) -> Observed | str:
         return "It returned no p-value for any feature."
     if np.nanmax(p) > 1 + 1e-6:
         return "It returned p-values outside [0, 1]."
+    p = np.minimum(p, 1)
     family = p if result.kept is None else np.where(result.kept, p, np.nan)
     correction = settings.listing if settings.lists else settings.correction or "bh"
     padj = adjust(family, correction) if result.padj is None else result.padj

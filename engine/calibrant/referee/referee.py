@@ -25,6 +25,7 @@ from calibrant.findings.finding import Finding
 from calibrant.findings.inflation import percent
 from calibrant.methods.protocol import Method
 from calibrant.methods.reference import Reference
+from calibrant.nulls import signal
 from calibrant.referee import summary
 from calibrant.referee.control import rule
 from calibrant.referee.diagnose import diagnose
@@ -96,8 +97,8 @@ class _Hearing:
             return [method_fails.on_real_data(identity.name, observed)]
         # The real result vouches for what the code's hash cannot see, such as the files it loads.
         result = hashlib.sha256(observed.table.to_numpy(float).tobytes()).hexdigest()
-        saving = self.evidence and (self.evidence, (identity, result, summary.versions()))
-        planting = "matched" if observed.discoveries else "standard"
+        saving = (self.evidence, (identity, result, summary.versions())) if self.evidence else None
+        planting: signal.Name = "matched" if observed.discoveries else "standard"
         trial = Trial(stream, runner, planting, saving, self._watch)
         self.observed, self.trial = observed, trial
         reference = self._reference(trial)

@@ -55,7 +55,9 @@ class Stream:
 
     def _key(self, *names: object) -> jax.Array:
         words = [self.settings.seed, zlib.crc32(repr((self.settings.attempt, *names)).encode())]
-        return jax.random.wrap_key_data(np.array(words, np.uint32), impl="philox4x32")
+        data = jax.device_put(np.array(words, np.uint32))
+        key: jax.Array = jax.random.wrap_key_data(data, impl="philox4x32")
+        return key
 
     def real(self, runner: Runner) -> Draws:
         """The real study, repeated to fill a batch if that saves a compilation."""

@@ -59,6 +59,8 @@ def load(
     kind = kind or matrix.kind_of(data)
     if kind == "counts" and (empty := data.sum() == 0).any():
         raise InputError(f"Sample '{empty.idxmax()}' of {name} has no counts. Leave it out.")
+    if kind != "counts":
+        data = data.astype(float)  # draws of whole intensities are not whole
     if annotated is not None:
         annotated = annotated[ids.isin(sheet.index)] if sheet.index.isin(ids).all() else None
     source = Source(data_path, sheet_path, annotated)

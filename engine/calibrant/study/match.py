@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 import pandas as pd
 
@@ -16,9 +16,13 @@ def _as_r_names(ids: Sequence[str]) -> list[str]:
     return [re.sub(r"^(?=[\d_])", "X", name) for name in dotted]
 
 
+def _shared_start(ids: Sequence[str]) -> int:
+    return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*ids, strict=False))))
+
+
 def _without_affixes(ids: Sequence[str]) -> list[str]:
-    start = len(commonprefix(list(ids)))
-    stop = len(commonprefix([name[start:][::-1] for name in ids]))
+    start = _shared_start(ids)
+    stop = _shared_start([name[start:][::-1] for name in ids])
     return [name[start : len(name) - stop] for name in ids]
 
 

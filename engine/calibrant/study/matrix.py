@@ -36,7 +36,7 @@ def clean(data: pd.DataFrame, name: str) -> tuple[pd.DataFrame, list[str]]:
             f"'{data.index[row]}' in sample '{data.columns[column]}' ({data.iat[row, column]}). "
             "Fill them in, or remove those features."
         )
-    if (values == np.rint(values)).all():
+    if (values == np.rint(values)).all() and np.abs(values).max(initial=0) < 2**53:
         values = values.astype(np.int64)
     return pd.DataFrame(values, index=data.index, columns=data.columns), notes
 

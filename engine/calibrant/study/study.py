@@ -82,7 +82,7 @@ class Study:
     @cached_property
     def hashes(self) -> dict[str, str]:
         """SHA-256 of the matrix with its ids, and of the sheet."""
-        data = hashlib.sha256(np.ascontiguousarray(self.data.to_numpy(), dtype="<f8"))
+        data = hashlib.sha256(np.ascontiguousarray(self.data.to_numpy(), dtype="<f8").data)
         data.update("\0".join([*self.data.index, *self.data.columns]).encode())
         sheet = hashlib.sha256(self.sheet.to_csv(lineterminator="\n").encode())
         return {"data": data.hexdigest(), "samples": sheet.hexdigest()}

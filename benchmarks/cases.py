@@ -1,0 +1,99 @@
+"""Studies and methods whose right verdict is known. Each flawed case has a sound twin."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+import calibrant
+from benchmarks.studies import public, yeast_3v3
+from calibrant.methods.batched import Model
+from calibrant.methods.classical import student
+from calibrant.methods.protocol import Method
+from calibrant.methods.resolve import resolve
+from calibrant.simulate.bulk import bulk
+from calibrant.study import Design, Study, load
+
+
+def _t_test(logs: jax.Array, design: Model, key: jax.Array) -> jax.Array:
+    return jnp.exp(student(logs.T, replace(design, counts=False), key).log_p)
+
+
+@calibrant.jax_method
+def unnormalised(y: jax.Array, design: Model, key: jax.Array) -> jax.Array:
+    """A t-test on log counts."""
+    return _t_test(jnp.log(y + 1), design, key)
+
+
+@calibrant.jax_method
+def per_million(y: jax.Array, design: Model, key: jax.Array) -> jax.Array:
+    """A t-test on log counts, scaled by their totals alone."""
+    depth = y.sum(axis=0)
+    return _t_test(jnp.log(y / depth * depth.mean() + 1), design, key)
+
+
+def simulated(factor: bool = False, **options: Any) -> Study:
+    data, samples, _ = bulk(**{"sizes": (8, 24), **options})
+    if factor:
+        samples["confounder"] = pd.Categorical(samples["confounder"])
+    return load(data, samples, Design("condition", adjust=tuple(samples.columns[1:])))
+
+
+BATCH = np.repeat([0.0, 1, 0, 1], [6, 2, 6, 18])
+AGE = np.random.default_rng(0).normal(np.repeat([0, 1], [8, 24]))
+
+STUDIES: dict[str, Callable[[], Study]] = {
+    "pasilla": partial(public, "pasilla"),
+    "airway": partial(public, "airway"),
+    "yeast48, 3 v 3": yeast_3v3,
+    "bladderbatch": partial(
+        public,
+        "bladderbatch",
+        Design("cancer", adjust=("batch",)),
+        where={"cancer": ["Normal", "Biopsy"]},
+    ),
+    "uneven batches": partial(simulated, factor=True, confounder=BATCH),
+    "continuous confounder": partial(simulated, confounder=AGE),
+    "half depth": partial(simulated, depth=(1, 0.5)),
+    "8 v 24, the 8 noisier": partial(simulated, kind="continuous", noise=(2, 1)),
+    "a quarter up": partial(simulated, changed=0.25, rising=1),
+}
+
+
+class Case(NamedTuple):
+    study: str
+    method: Any
+    verdict: str
+    code: str | None = None
+    formula: str | None = None
+
+    @property
+    def resolved(self) -> Method:
+        return resolve(self.method, self.formula)
+
+    def __str__(self) -> str:
+        return f"{self.study}: {self.resolved.identity.name} {self.formula or ''}".strip()
+
+
+PUBLIC = [
+    case
+    for study in ("pasilla", "airway", "yeast48, 3 v 3")
+    for case in (Case(study, "voom", "CERTIFY"), Case(study, "poisson", "REVISE", "inflated-error"))
+] + [Case("bladderbatch", "limma", "ESCALATE", "aliased-design")]
+
+SIMULATED = [
+    Case("uneven batches", "voom", "REVISE", "ignored-confounder", "~ condition"),
+    Case("uneven batches", "voom", "CERTIFY"),
+    Case("continuous confounder", "voom", "REVISE", "ignored-confounder", "~ condition"),
+    Case("continuous confounder", "voom", "CERTIFY"),
+    Case("half depth", unnormalised, "REVISE", "inflated-error"),
+    Case("half depth", "voom", "CERTIFY"),
+    Case("8 v 24, the 8 noisier", "t", "REVISE", "inflated-error"),
+    Case("8 v 24, the 8 noisier", "welch", "CERTIFY"),
+    Case("a quarter up", per_million, "REVISE", "inflated-error"),
+]

@@ -1,0 +1,37 @@
+"""The public data sets that the benchmarks and tests read from ../shared/data."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from calibrant.study import Design, Study, load
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+STUDIES = {
+    "pasilla": ("pasilla_gene_counts.tsv", "samples.csv", Design("condition", adjust=("type",))),
+    "airway": (
+        "airway_rawcounts.csv.gz",
+        "airway_metadata.csv",
+        Design("dex", adjust=("celltype",)),
+    ),
+    "pickrell": ("counts.csv.gz", "samples.csv", Design("gender")),
+    "yeast48": ("counts.tsv.gz", "samples.csv", Design("condition")),
+    "bladderbatch": ("expression.csv.gz", "samples.csv", Design("cancer", ("Normal", "Cancer"))),
+}
+
+
+def files(name: str) -> tuple[Path, Path]:
+    data, sheet, _ = STUDIES[name]
+    return SHARED / name / data, SHARED / name / sheet
+
+
+def public(name: str, design: Design | None = None, **options: Any) -> Study:
+    return load(*files(name), design or STUDIES[name][2], **options)
+
+
+def yeast_3v3() -> Study:
+    """The first three replicates of each strain."""
+    data, sheet = files("yeast48")
+    first = pd.read_csv(sheet, index_col=0).groupby("condition").head(3)
+    return load(data, first, Design("condition"))
