@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from jax import lax
 
 from calibrant.methods.batched import Model
-from calibrant.numerics import negative_binomial
 from calibrant.numerics.linear import extend, solve
 from calibrant.numerics.sums import combine, pairs, sums, unpack
 
@@ -44,10 +43,10 @@ class Layout(NamedTuple):
         return jnp.ones_like(self.sizes)
 
     def total(self, values: jax.Array) -> jax.Array:
-        return sums((self.ones, values))[0][0]
+        return jnp.asarray(sums((self.ones, values))[0][0])
 
     def project(self, values: jax.Array) -> jax.Array:
-        return sums((self.matrix, values))[0]
+        return jnp.asarray(sums((self.matrix, values))[0])
 
     def information(self, weights: jax.Array) -> jax.Array:
         return unpack(sums((pairs(self.matrix), weights))[0])
@@ -101,7 +100,7 @@ def fit_counts(
     """
     matrix, products = layout.matrix, pairs(layout.matrix)
 
-    def step(state: tuple[jax.Array, jax.Array, jax.Array]) -> tuple[jax.Array, ...]:
+    def step(state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
         coefficients, taken, _ = state
         mean = layout.means(coefficients)
         pull = y
@@ -119,22 +118,21 @@ def fit_counts(
         moving = (sum(change * score) > tolerance) & (reach > 1e-4)
         return coefficients + change / jnp.maximum(reach / _STRIDE, 1), taken + 1, moving.any()
 
-    first = (start, jnp.array(0), jnp.array(True))
+    first: tuple[jax.Array, ...] = (start, jnp.array(0), jnp.array(True))
     return jnp.asarray(lax.while_loop(lambda s: (s[1] < steps) & s[2], step, first)[0])
 
 
-class Comparison(NamedTuple):
-    coefficients: jax.Array
-    statistic: jax.Array
-    """Twice the log likelihood ratio."""
+class Nested(NamedTuple):
+    """The fits with and without the tested variable."""
+
+    estimate: jax.Array
+    mean: jax.Array
+    null_mean: jax.Array
 
 
-def likelihood_ratio(
+def fit_nested(
     y: jax.Array, layout: Layout, dispersion: jax.Array | float, start: jax.Array
-) -> Comparison:
-    """Compare the fits with and without the tested variable."""
+) -> Nested:
     full = fit_counts(y, layout, dispersion, start)
     null = fit_counts(y, layout.null, dispersion, layout.null.guess(y))
-    gain = negative_binomial.deviance(y, layout.null.means(null), dispersion)
-    gain -= negative_binomial.deviance(y, layout.means(full), dispersion)
-    return Comparison(full, jnp.maximum(layout.total(gain), 0))
+    return Nested(full[-1] * layout.to_log2, layout.means(full), layout.null.means(null))

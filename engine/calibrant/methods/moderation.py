@@ -46,7 +46,7 @@ def _df_with_log_variance(target: jax.Array) -> jax.Array:
 
 
 def fit_prior(variance: jax.Array, df: jax.Array | float, trend: jax.Array | None = None) -> Prior:
-    """Match the moments of the log variances, around a spline in `trend` if given. NaN is absent."""
+    """Match the log variances' moments, around a spline in `trend` if given. NaN is absent."""
     used = ~jnp.isnan(variance)
     count = used.sum()
     typical = order.median(variance)

@@ -4,22 +4,25 @@ import jax
 import jax.numpy as jnp
 
 from calibrant.methods.batched import DeviceMethod, Model
-from calibrant.methods.glm import Layout, likelihood_ratio
+from calibrant.methods.glm import Layout, fit_nested
 from calibrant.methods.limma import varies
 from calibrant.methods.normalise import library_sizes
 from calibrant.methods.protocol import Result
 from calibrant.numerics.blocks import in_blocks
-from calibrant.numerics.negative_binomial import POISSON
+from calibrant.numerics.negative_binomial import POISSON, deviance
 from calibrant.numerics.tails import NORMAL, log_p_of_t
 
 
 def poisson_test(y: jax.Array, layout: Layout, wanted: jax.Array) -> Result:
     """The likelihood ratio test of the wanted features."""
-    fit = in_blocks(
-        lambda y: likelihood_ratio(y, layout, POISSON, layout.guess(y)), y, wanted=wanted
-    )
-    root = jnp.where(wanted, jnp.sqrt(fit.statistic), jnp.nan)
-    estimate = jnp.where(wanted, fit.coefficients[-1] * layout.to_log2, jnp.nan)
+
+    def test(y: jax.Array) -> jax.Array:
+        fit = fit_nested(y, layout, POISSON, layout.guess(y))
+        # This equals the difference of the two fits' deviances, which can each be in the millions.
+        statistic = layout.total(deviance(fit.mean, fit.null_mean, POISSON))
+        return jnp.stack([jnp.sqrt(jnp.maximum(statistic, 0)), fit.estimate])
+
+    root, estimate = jnp.where(wanted, in_blocks(test, y, wanted=wanted), jnp.nan)
     return Result(log_p_of_t(root, NORMAL), estimate)
 
 

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from calibrant.numerics import order
 from calibrant.numerics.smooth import neighbourhood, tricube
@@ -14,14 +15,14 @@ _CUT = 0.8
 
 def _vertices(reach: jax.Array, extent: jax.Array) -> jax.Array:
     """Which points of a dyadic grid bound a cell, given the bandwidth at each; in order."""
-    kept, split = jnp.zeros(len(reach), bool).at[:: len(reach) - 1].set(True), jnp.ones(1, bool)
-    for level in range(_DEPTH):
-        stride = 2 ** (_DEPTH - level)
-        ends = reach[::stride]
-        split &= extent / 2**level > _CUT * jnp.minimum(ends[:-1], ends[1:])
-        split &= kept.sum() + jnp.cumsum(split) <= _VERTICES
-        kept, split = kept.at[stride // 2 :: stride].set(split), jnp.repeat(split, 2)
-    return jnp.nonzero(kept, size=_VERTICES, fill_value=len(reach) - 1)[0]
+    points = np.arange(1, 2**_DEPTH)
+    widths = 2 ** np.arange(1, _DEPTH + 1)[:, None]
+    left = points // widths * widths
+    wide = extent * (widths / 2**_DEPTH) > _CUT * jnp.minimum(reach[left], reach[left + widths])
+    # A point is a vertex if every cell that it lies strictly inside is halved.
+    inner = (wide | (points == left)).all(axis=0)
+    kept = jnp.pad(inner, 1, constant_values=True)
+    return jnp.nonzero(kept, size=_VERTICES, fill_value=2**_DEPTH)[0].at[-1].set(2**_DEPTH)
 
 
 def local_means(x: jax.Array, rows: jax.Array, span: jax.Array, at: jax.Array) -> jax.Array:

@@ -9,11 +9,17 @@ import jax.numpy as jnp
 
 POISSON = 1e-15
 """A dispersion that stands for zero."""
+_SMALL = 0.1
+
+
+def _shortfall(x: jax.Array) -> jax.Array:
+    """x - log(1 + x), for x within `_SMALL` of zero."""
+    return x**2 * (1 / 2 - x * (1 / 3 - x * (1 / 4 - x * (1 / 5 - x * (1 / 6 - x / 7)))))
 
 
 def _log(ratio: jax.Array, excess: jax.Array) -> jax.Array:
-    """log(ratio), given also ratio - 1, which restores the digits that rounding took near one."""
-    return jnp.log(ratio) + jnp.where(jnp.abs(excess) < 0.5, excess - (ratio - 1), 0)
+    """log(ratio), given also ratio - 1, which holds the digits that rounding takes near one."""
+    return jnp.where(jnp.abs(excess) < _SMALL, excess - _shortfall(excess), jnp.log(ratio))
 
 
 def _stirling(z: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -49,7 +55,6 @@ def dispersion_score(y: jax.Array, mean: jax.Array, dispersion: jax.Array) -> ja
     size = 1 / dispersion
     shared = 1 / (mean + size)
     gap = (y - mean) * shared
-    series = gap**2 * (1 / 2 - gap * (1 / 3 - gap * (1 / 4 - gap * (1 / 5 - gap / 6))))
-    misfit = jnp.where(jnp.abs(gap) < 0.1, series, gap - jnp.log((y + size) * shared))
+    misfit = jnp.where(jnp.abs(gap) < _SMALL, _shortfall(gap), gap - jnp.log((y + size) * shared))
     remainder = _stirling(y + size)[1] - _stirling(size)[1]
     return size * (misfit - remainder) - y / (2 * (y + size))

@@ -93,7 +93,7 @@ def natural_spline(x: jax.Array, y: jax.Array, columns: int) -> jax.Array:
     fitted, y = jnp.zeros_like(y), jnp.where(used, y, 0)
     done: list[jax.Array] = []
     for column in (jnp.ones_like(x), x, *(cubes[:-1] - cubes[-1])):
-        # Gram-Schmidt, since normal equations lose too much in float32 and tied knots must drop out.
+        # Gram-Schmidt: normal equations lose too much in float32, and tied knots must drop out.
         column = jnp.where(jnp.isnan(x), 0, column)
         size = jnp.linalg.norm(used * column)
         for earlier in done:

@@ -80,7 +80,7 @@ def _trimmed_means(values: jax.Array, member: jax.Array, cut: jax.Array) -> jax.
 
 
 def robust_dispersion(y: jax.Array, layout: Layout, cells: Cells) -> jax.Array:
-    """By moments, from the largest trimmed variance of any cell, so that no outlier masks itself."""
+    """By moments, from the largest trimmed variance of any cell, so no outlier masks itself."""
     leaders = jnp.nonzero(
         cells.leads & (cells.size >= JUDGED), size=max(len(y) // JUDGED, 1), fill_value=-1
     )[0]

@@ -49,14 +49,16 @@ def _parametric(mean: jax.Array, own: jax.Array, used: jax.Array) -> tuple[jax.A
     inverse, own = jnp.where(used, 1 / mean, 0), jnp.where(used, own, 0)
     terms = jnp.stack([jnp.ones_like(own), inverse, inverse**2, own, own * inverse])
 
-    def refit(state: tuple[jax.Array, jax.Array, jax.Array]) -> tuple[jax.Array, ...]:
+    def refit(
+        state: tuple[jax.Array, jax.Array, jax.Array],
+    ) -> tuple[jax.Array, jax.Array, jax.Array]:
         old, _, rounds = state
         ratio = own / (old[0] + old[1] * inverse)
         near = (ratio > 1e-4) & (ratio < 15)
 
         def reweight(_: int, fit: jax.Array) -> jax.Array:
             one, x, xx, y, xy = terms @ jnp.where(near, (fit[0] + fit[1] * inverse) ** -2, 0)
-            return jnp.stack([xx * y - x * xy, one * xy - x * y]) / (one * xx - x**2)
+            return jnp.divide(jnp.stack([xx * y - x * xy, one * xy - x * y]), one * xx - x**2)
 
         new = lax.fori_loop(0, 12, reweight, old)
         return new, (jnp.log(new / old) ** 2).sum(), rounds + 1

@@ -47,8 +47,8 @@ def _profile(y: jax.Array, layout: Layout, support: Support) -> jax.Array:
         return fit, likelihood[0] - log_determinant(system) / 2
 
     # Each fit but the first starts from its neighbour, and is all but there after one step.
-    steps = np.where(_GRID == _GRID[0], 20, 2)
-    profile = lax.scan(at, layout.guess(y), (_GRID, steps))[1]
+    steps = jnp.array([20] + [1] * (len(_GRID) - 1))
+    profile = lax.scan(at, layout.guess(y), (jnp.asarray(_GRID), steps))[1]
     return jnp.where(support.df > 0, profile - profile[len(_GRID) // 2], 0)
 
 
