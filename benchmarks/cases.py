@@ -45,7 +45,7 @@ def simulated(factor: bool = False, **options: Any) -> Study:
 
 
 BATCH = np.repeat([0.0, 1, 0, 1], [6, 2, 6, 18])
-AGE = np.random.default_rng(0).normal(np.repeat([0, 1], [8, 24]))
+AGE = np.r_[np.linspace(-1.5, 1.5, 8), np.linspace(-0.5, 2.5, 24)]
 
 STUDIES: dict[str, Callable[[], Study]] = {
     "pasilla": partial(public, "pasilla"),

@@ -17,6 +17,7 @@ from calibrant.claims.outcome import Outcomes, score
 from calibrant.claims.pvalue import PER_TEST
 from calibrant.methods.protocol import Draws, Runner
 from calibrant.methods.resolve import resolve
+from calibrant.nulls import family_of
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Feed, Scenario, Stream
 from calibrant.simulate.bulk import bulk
@@ -50,7 +51,7 @@ def true_outcomes(run: Runner, options: dict[str, Any], first: Stream, studies: 
         y = jax.device_put(np.stack([each.data.to_numpy(np.float32).T for each in made]))
         effects = jax.device_put(np.stack([each.effects for each in made]))
         batch = run(Draws(real.x, y, real.key))
-        outcomes.append(score(batch, effects, 0.05, "bh", lists=True, strong=False))
+        outcomes.append(score(batch, effects, 0.05, "bh"))
     return np.concatenate(outcomes)
 
 
@@ -69,7 +70,7 @@ def main() -> None:
         if given.only not in name:
             continue
         streams = [
-            Stream(study_of(options, seed), Settings(), device.choose())
+            Stream(family_of(study_of(options, seed)), Settings(), device.choose())
             for seed in range(given.studies)
         ]
         for method in map(resolve, methods):

@@ -23,6 +23,7 @@ import numpy as np
 
 from calibrant import device
 from calibrant.methods import built_in
+from calibrant.nulls import family_of
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Feed, Scenario, Stream
 from calibrant.simulate.bulk import bulk
@@ -84,15 +85,13 @@ def main() -> None:
     given = parser.parse_args()
     chosen = jax.devices(given.device)[0]
     print(f"{given.features:,} features on {device.describe(chosen)}, JAX {jax.__version__}\n")
-    print(
-        "| Method | Samples | Replicates a second | Compiling, s | Peer | Its fits a second | Ratio |"
-    )
+    print("| Method | Samples | Replicates/s | Compiling, s | Peer | Its fits/s | Ratio |")
     print("| --- | --: | --: | --: | --- | --: | --: |")
     for samples in given.samples:
         data, sheet, _ = bulk((samples // 2, samples // 2), given.features)
         study = load(data, sheet, Design("condition"))
         with jax.default_device(chosen):
-            stream = Stream(study, Settings(), chosen)
+            stream = Stream(family_of(study), Settings(), chosen)
             for method in given.methods:
                 rate, cold = ours(stream, method, given.seconds)
                 peers = {}

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pytest
 
+import calibrant
 from benchmarks.studies import SHARED, STUDIES, files, public
 from calibrant.methods import built_in
 from calibrant.methods.protocol import Draws
@@ -38,3 +39,12 @@ def small(**options):
     """A simulated study, always of one shape so that tests share compiled programs."""
     data, samples, _ = bulk(**{"sizes": (6, 6), "features": 400, "effect": 1.5, **options})
     return data, samples
+
+
+def check(method, study=None, **options):
+    study = study or small(kind="continuous")
+    return calibrant.check(*study, **{"test": "condition", "quiet": True, **options}, method=method)
+
+
+def outcome(verdict):
+    return verdict.verdict, *(finding.code for finding in verdict.findings)

@@ -36,7 +36,8 @@ Columns: TypeAlias = str | Sequence[str]
 class StudyOptions(TypedDict):
     """The options of every verb. They mean what the command's options of the same name do."""
 
-    test: str
+    test: NotRequired[str | None]
+    within: NotRequired[Mapping[str, object] | None]
     levels: NotRequired[Sequence[object] | None]
     adjust: NotRequired[Columns | None]
     unit: NotRequired[str | None]
@@ -74,15 +75,17 @@ def _texts(values: object) -> tuple[str, ...]:
 def _load(data: Any, samples: Sheet, options: StudyOptions, known: type) -> Study:
     for name in options.keys() - known.__annotations__.keys():
         raise unknown("option", name, known.__annotations__)
-    if "test" not in options:
-        raise InputError("Name the tested column of the sheet: test=...")
+    within = [(name, str(value)) for name, value in (options.get("within") or {}).items()]
+    if len(within) > 1:
+        raise InputError("--within takes one column.")
     levels = _texts(options.get("levels"))
     if options.get("levels") is not None and len(levels) != 2:
         raise InputError(f"--levels takes two different levels, REF,ALT, not: {','.join(levels)}.")
     design = Design(
-        options["test"],
+        options.get("test") or "",
         (levels[0], levels[1]) if levels else None,
         unit=options.get("unit"),
+        within=within[0] if within else None,
         **{name: _texts(options.get(name)) for name in ("adjust", "ignore", "factor", "numeric")},
     )
     where = {name: _texts(values) for name, values in (options.get("where") or {}).items()}
@@ -163,6 +166,8 @@ def permute(
 ) -> Permuted:
     """Permutation p-values and max-T for every feature, relabelling as the design allows."""
     study, seed = _load(data, samples, options, StudyOptions), options.get("seed", 0)
+    if not study.design.test:
+        raise InputError("Permuting needs the tested column: give --test.")
     with _running(study, options) as (device, out, watcher):
         permuted = permutation.permute(
             study,

@@ -11,7 +11,9 @@ EFFECTS = np.array([[1, 0, 0, 0, 0, 0]], np.float32)
 
 def counts(lists=True, **own):
     batch = Batch(Result(np.log(P), P, **own))
-    (seen,) = score(batch, EFFECTS, 0.05, "holm" if lists else "none", lists=lists, strong=False)
+    (seen,) = score(
+        batch, EFFECTS, 0.05, "holm" if lists else "none", "list" if lists else "pvalues"
+    )
     return [seen[name] for name in ("nulls", "positives", "discoveries", "false")]
 
 

@@ -73,7 +73,7 @@ def test_ols_matches_statsmodels(design, formula, theirs):
         ("voom", None, "needs raw counts"),
         ("t", "~ condition", "takes no formula"),
         ("ols", "~ batch", "must hold 'condition'"),
-        ("ols", "~ batch * condition", "main effect"),
+        ("ols", "~ batch * condition", "--within"),
         ("ols", "~ bacth + condition", "Did you mean 'batch'"),
         ("ols", "~ twin + condition", "leaves nothing"),
         ("ols", "~ condition +", "Cannot use the formula"),

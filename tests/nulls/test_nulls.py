@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from calibrant.nulls.replace import LABELS_KEPT, NULLS, RELABELLED, Nulls
+from calibrant.nulls.replace import LABELS_KEPT, NULLS, RELABELLED, Replacement
 from calibrant.study import Design, load
 from tests.support import small
 
@@ -21,7 +21,9 @@ def t_test(x, y):
 
 @pytest.fixture(scope="module", params=["counts", "continuous"])
 def nulls(request):
-    return Nulls(load(*small(kind=request.param, changed=0.3, rising=0.9), Design("condition")))
+    return Replacement(
+        load(*small(kind=request.param, changed=0.3, rising=0.9), Design("condition"))
+    )
 
 
 @pytest.mark.parametrize("null", NULLS)
@@ -76,7 +78,7 @@ def test_labels_move_as_the_design_allows(design, fixed, together):
         all="one",
     )
     study = load(data, samples, design)
-    drawn = draw(Nulls(study), RELABELLED, "none")[0]
+    drawn = draw(Replacement(study), RELABELLED, "none")[0]
     assert len(np.unique(drawn, axis=0)) > 6
     for x in drawn:
         moved = samples.assign(new=x, old=study.x)
@@ -85,7 +87,14 @@ def test_labels_move_as_the_design_allows(design, fixed, together):
         assert not together or (moved.groupby(together)["new"].nunique() == 1).all()
 
 
-def test_a_continuous_confounder_rules_out_relabelling():
-    data, samples = small(kind="continuous", confounder=np.linspace(0, 1, 12))
-    study = load(data, samples, Design("condition", adjust=("confounder",)))
-    assert Nulls(study).names == (LABELS_KEPT,)
+def test_intensities_are_scaled_and_stay_positive():
+    data, samples = small(kind="continuous")
+    _, y, _ = draw(
+        Replacement(load(np.exp(data), samples, Design("condition"))), LABELS_KEPT, "none"
+    )
+    assert y.min() > 0
+    assert (
+        0.05 / 1.5
+        < np.mean(stats.ttest_ind(*np.split(np.log(y), 2, 1), axis=1).pvalue < 0.05)
+        < 0.075
+    )

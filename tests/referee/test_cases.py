@@ -1,4 +1,4 @@
-"""The referee on studies whose right verdict is known. benchmarks/verdicts.py repeats it by seed."""
+"""The referee on studies whose right verdict is known."""
 
 import pytest
 

@@ -10,19 +10,10 @@ import pytest
 
 import calibrant
 from calibrant.evidence.multiplicity import adjust
+from calibrant.methods import built_in
 from calibrant.methods.classical import student
-from calibrant.methods.reference import Reference
 from calibrant.methods.resolve import resolve
-from tests.support import SHARED, needs_shared, small
-
-
-def check(method, study=None, **options):
-    study = study or small(kind="continuous")
-    return calibrant.check(*study, **{"test": "condition", "quiet": True, **options}, method=method)
-
-
-def outcome(verdict):
-    return verdict.verdict, *(finding.code for finding in verdict.findings)
+from tests.support import SHARED, check, needs_shared, outcome, small
 
 
 def t_test(y, design):
@@ -52,6 +43,12 @@ def label_filter(y, design, key, whole):
 
 
 @calibrant.jax_method
+def one_sided(y, design, key):
+    result = student(y.T, design, None)
+    return jnp.where(result.estimate > 0, jnp.exp(result.log_p) / 2, 1 - jnp.exp(result.log_p) / 2)
+
+
+@calibrant.jax_method
 def lists_nothing(y, design, key):
     return {"pvalue": t_test(y, design), "called": jnp.zeros(len(y))}
 
@@ -67,12 +64,13 @@ def lists_nothing(y, design, key):
         (scaled.bind(by=2), {"claim": "pvalue", "level": 0.01}, ("REVISE", "inflated-error")),
         (scaled, {"correction": "none"}, ("REVISE", "uncorrected-multiplicity")),
         (scaled, {"max_replicates": 40}, ("ESCALATE", "undecided")),
+        (one_sided, {}, ("CERTIFY",)),
         (noise, {}, ("REVISE", "blind-to-signal")),
         (lists_nothing, {}, ("REVISE", "blind-to-signal")),
         (blind_filter.bind(by=1), {}, ("CERTIFY",)),
         (blind_filter.bind(by=2), {}, ("REVISE", "inflated-error")),
         (label_filter.bind(whole=True), {}, ("CERTIFY",)),
-        (label_filter.bind(whole=False), {}, ("REVISE", "inflated-error")),
+        (label_filter.bind(whole=False), {}, ("REVISE", "uncorrected-multiplicity")),
     ],
     ids=lambda value: value.identity.name if callable(value) else str(value),
 )
@@ -82,7 +80,7 @@ def test_verdicts(method, options, expected):
 
 def test_nobody_is_convicted_if_the_reference_does_as_badly(monkeypatch):
     flawed = scaled.bind(by=2)
-    monkeypatch.setattr(Reference, "prepare", lambda _, *terms: flawed.prepare(*terms))
+    monkeypatch.setitem(built_in(), "reference", flawed)
     assert outcome(check(flawed)) == ("ESCALATE", "untrusted-null")
     assert outcome(check(scaled.bind(by=10))) == ("REVISE", "inflated-error")
 
@@ -139,6 +137,38 @@ def test_an_undeclared_confounder_stops_the_certificate_until_it_is_declared_or_
     dismissed = check("ols", study, ignore="confounder")
     assert dismissed.verdict == "CERTIFY"
     assert "confounder" in dismissed.assumptions[-1]
+
+
+def test_a_method_that_adjusts_for_more_than_was_declared_is_not_convicted():
+    study = small(kind="continuous", confounder=np.tile([0.0, 4], 6))
+    verdict = check("ols", study, formula="~ confounder + condition")
+    assert outcome(verdict) == ("ESCALATE", "undeclared-structure")
+    assert verdict.findings[0].remedy.adjust == "confounder"
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "design"),
+    [
+        ("origin", np.repeat([101, 107, 1015, 1016, 1039, 1244, 1256, 1488], 5), {}),
+        ("line", np.tile(np.repeat(list("abcd"), 5), 2), {}),
+        ("line", np.tile(np.repeat(list("abcd"), 5), 2), {"adjust": "line"}),
+    ],
+    ids=["nested and numbered", "crossed", "crossed and only adjusted for"],
+)
+def test_a_forgotten_unit_is_found_whatever_its_name(column, values, design):
+    data, samples = small(sizes=(20, 20), kind="continuous")
+    data += np.repeat(np.random.default_rng(0).normal(0, 0.25, (400, 8)), 5, axis=1)
+    study = data, samples.assign(**{column: values})
+    verdict = check("ols", study, **design)
+    assert outcome(verdict) == ("ESCALATE", "undeclared-structure")
+    assert verdict.findings[0].remedy.unit == column
+    if not design:
+        assert outcome(check("pseudobulk", study, unit=column)) == ("CERTIFY",)
+
+
+def test_a_single_feature_can_be_checked():
+    data, samples = small(sizes=(20, 20), kind="continuous", changed=0)
+    assert check("t", (data[:1], samples), claim="pvalue").verdict == "CERTIFY"
 
 
 def test_a_synonym_is_harmless_unless_it_is_named_like_a_batch():

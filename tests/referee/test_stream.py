@@ -10,7 +10,8 @@ from calibrant import device
 from calibrant.claims.outcome import count_batch
 from calibrant.methods import built_in
 from calibrant.methods.batched import model_of, run_batch
-from calibrant.methods.reference import layout_of, run_reference
+from calibrant.methods.pooling import pooling_of
+from calibrant.nulls import family_of
 from calibrant.nulls.effects import fit_effects
 from calibrant.nulls.replace import draw_batch
 from calibrant.referee.settings import Settings
@@ -34,7 +35,7 @@ def voom(study):
 
 
 def test_replicates_do_not_depend_on_the_batch_size_or_where_they_start(study, voom):
-    large, tiny = (Stream(study, Settings(), device.choose(), size) for size in (16, 3))
+    large, tiny = (Stream(family_of(study), Settings(), device.choose(), size) for size in (16, 3))
     (whole, truth), (part, part_truth) = large.draw(SCENARIO, 0, 16), tiny.draw(SCENARIO, 5, 3)
     for ours, theirs in ((whole.x, part.x), (whole.y, part.y), (truth, part_truth)):
         np.testing.assert_array_equal(ours[5:8], theirs)
@@ -50,12 +51,14 @@ def test_seeds_attempts_and_scenarios_have_their_own_draws(study):
         (Settings(attempt=1, attempts=2), SCENARIO),
         (Settings(), SCENARIO._replace(null="labels-kept")),
     ]
-    truths = [Stream(study, s, device.choose()).draw(where, 0, 16)[1] for s, where in terms]
+    truths = [
+        Stream(family_of(study), s, device.choose()).draw(where, 0, 16)[1] for s, where in terms
+    ]
     assert len(np.unique(np.concatenate(truths), axis=0)) == 4 * 16
 
 
 def test_memory_does_not_grow_with_replicates(study, voom):
-    trial = Trial(Stream(study, Settings(), device.choose(), 16), voom, "matched")
+    trial = Trial(Stream(family_of(study), Settings(), device.choose(), 16), voom, "matched")
 
     def held_after(count):
         trial.extend(SCENARIO, count)
@@ -73,15 +76,14 @@ def test_memory_does_not_grow_with_replicates(study, voom):
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_the_engine_lowers_for_accelerators(study, platform):
-    stream = Stream(study, Settings(), device.choose())
+    stream = Stream(family_of(study), Settings(), device.choose())
     nulls, (draws, effects) = stream.nulls, stream.draw(SCENARIO, 0, stream.batch)
-    layout, model = layout_of(nulls.units), model_of(study, 0.05)
+    layout, model = pooling_of(nulls.units), model_of(study, 0.05)
     result = jax.eval_shape(run_batch, built_in()["t"].test, model, draws)
     planting = nulls.planted("matched"), True, draws.key[0], np.arange(4)
     programs = [
         (fit_effects, study.y, study.x, layout, True, True),
-        (draw_batch, nulls.source, *planting, True, True),
-        (run_reference, draws, layout, True, True),
+        (draw_batch, nulls.source, *planting, "counts", True),
         (count_batch, result, effects, 0.05, "bh"),
         *((run_batch, method.test, model, draws) for method in built_in().values()),
     ]

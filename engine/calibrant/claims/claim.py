@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.claims.outcome import Outcomes
+from calibrant.claims.outcome import Outcomes, Reports
 from calibrant.evidence.multiplicity import Correction
 
 TOLERANCE = 1.5
@@ -32,6 +32,12 @@ class Claim:
     """The gates on draws with planted effects."""
     without_signal: tuple[Loss, ...]
     """The gates under the complete null."""
+    reports: Reports = "list"
+    """What the method must deliver."""
+    nulls: tuple[str, ...] = ()
+    """The nulls to use, if not the study's own."""
+    reference: str | None = None
+    """The built-in that serves as negative control, if not the null's own."""
 
 
 def share(part: NDArray[np.float64], whole: NDArray[np.float64]) -> NDArray[np.float64]:

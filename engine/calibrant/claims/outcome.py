@@ -1,7 +1,8 @@
 """Scoring a method's result against the truth. Every loss is a function of these few counts."""
 
 from functools import partial
-from typing import Any, TypeAlias
+from operator import itemgetter
+from typing import Any, Literal, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from calibrant.device import over_replicates
 from calibrant.evidence.multiplicity import Correction, adjust, discoveries
 from calibrant.methods.protocol import Batch, Result
+from calibrant.methods.wald import half_width
 
 TAIL = 1 / 50
 """The far tail, as a share of the level."""
@@ -18,8 +20,13 @@ THRESHOLDS = np.r_[10 ** np.arange(-6, -1, 0.5), np.arange(1, 11) / 10]
 
 _COUNTS = ("nulls", "positives", "tail", "discoveries", "false", "planted")
 OUTCOME = np.dtype(
-    [*((name, "<f8") for name in (*_COUNTS, "missed", "failed")), ("below", "<f8", len(THRESHOLDS))]
+    [
+        *((name, "<f8") for name in (*_COUNTS, "missed", "failed", "auc", "bias")),
+        *((name, "<f8", 2) for name in ("intervals", "outside")),
+        ("below", "<f8", len(THRESHOLDS)),
+    ]
 )
+Reports = Literal["list", "pvalues", "intervals", "auc"]
 Outcomes: TypeAlias = NDArray[Any]
 """One `OUTCOME` record per replicate. `nulls` is the number of null features in the family."""
 
@@ -37,12 +44,12 @@ def count_batch(
     results: Result, effects: jax.Array, level: float, correction: Correction
 ) -> jax.Array:
     def one(pair: tuple[Result, jax.Array]) -> jax.Array:
-        result, null = pair[0], pair[1] == 0
-        called = listed(result, level, correction)
+        result, null, planted = pair[0], pair[1] == 0, jnp.abs(pair[1]) > 0
+        called = listed(result, level, correction) & (null | planted)
         # The margin counts a p-value that equals a threshold, whatever its rounding.
         cuts = jnp.log(jnp.r_[jnp.inf, level, TAIL * level, THRESHOLDS]) + 1e-6
         below = jnp.sum(jnp.where(null, result.log_p, jnp.nan) <= cuts[:, None], axis=1)
-        return jnp.r_[below[:3], called.sum(), (called & null).sum(), (~null).sum(), below[3:]]
+        return jnp.r_[below[:3], called.sum(), (called & null).sum(), planted.sum(), below[3:]]
 
     return over_replicates(one, (results, effects))
 
@@ -69,28 +76,47 @@ def _missed(result: Result, effects: NDArray[np.floating], level: float) -> floa
     """The share of the tested effects that are not significant, or do not stand out from the nulls.
 
     One that even Bonferroni would call is also missed if the method's own list leaves it out.
+    Only the better direction counts, since a test may be one-sided.
     """
-    log_p, planted = np.asarray(result.log_p), effects != 0
-    tested = planted & ~np.isnan(log_p)
+    log_p, null = np.asarray(result.log_p), effects == 0
+    tested = (np.abs(effects) > 0) & ~np.isnan(log_p)
     if not tested.any():
-        return np.nan
-    crowd = (
-        np.quantile(np.nan_to_num(log_p[~planted]), 0.1, method="lower") if not planted.all() else 0
-    )
+        return 1 if np.isnan(log_p).all() else np.nan
+    crowd = np.quantile(np.nan_to_num(log_p[null]), 0.1, method="lower") if null.any() else 0
     found = log_p <= min(np.log(level), crowd)
     if result.called is not None:
         found &= np.asarray(result.called) | (log_p > np.log(level / len(log_p)))
-    return 1 - float(found[tested].mean())
+    sides = (tested & (sign * effects > 0) for sign in (-1, 1))
+    return 1 - max(float(found[side].mean()) for side in sides if side.any())
 
 
-def as_delivered(result: Result, level: float, lists: bool) -> Result:
-    """Reduce a result to what is judged: its p-values and, if the claim is about one, its list."""
-    if not lists:
-        return Result(result.log_p, result.estimate)
-    called = result.called
-    if called is None and result.padj is not None:
-        called = result.padj <= level
-    return Result(result.log_p, result.estimate, result.kept, called=called)
+def as_delivered(result: Result, level: float, reports: Reports) -> Result:
+    """Reduce a result to what the claim is about."""
+    bare = Result(result.log_p, result.estimate)
+    if reports == "list":
+        own = (
+            result.called
+            if result.padj is None or result.called is not None
+            else result.padj <= level
+        )
+        return bare._replace(kept=result.kept, called=own)
+    if reports == "intervals" and result.error is not None and result.df is not None:
+        half = half_width(result.error, result.df, level)
+        return bare._replace(ci_low=result.estimate - half, ci_high=result.estimate + half)
+    if reports == "intervals":
+        return bare._replace(ci_low=result.ci_low, ci_high=result.ci_high)
+    return bare._replace(auc=result.auc) if reports == "auc" else bare
+
+
+@jax.jit
+def _cover(result: Result, effects: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """Intervals and misses, among null and among planted features; and the bias of the latter."""
+    assert result.ci_low is not None and result.ci_high is not None
+    given = ~jnp.isnan(result.ci_low) & ~jnp.isnan(result.ci_high)
+    kinds = jnp.stack([effects == 0, jnp.abs(effects) > 0], axis=1) & given[:, None]
+    outside = (effects < result.ci_low) | (effects > result.ci_high)
+    excess = jnp.where(kinds[:, 1], (result.estimate - effects) * jnp.sign(effects), jnp.nan)
+    return kinds.sum(axis=2), (kinds & outside[:, None]).sum(axis=2), jnp.nanmean(excess, axis=1)
 
 
 def score(
@@ -98,30 +124,32 @@ def score(
     effects: jax.Array,
     level: float,
     correction: Correction,
+    reports: Reports = "list",
     *,
-    lists: bool,
-    strong: bool,
+    strong: bool = False,
 ) -> Outcomes:
-    """`lists` says whether the claim is about a list; `strong`, whether this is the positive control."""
-    result = as_delivered(batch.result, level, lists)
+    """`strong` says that these draws are the positive control."""
+    result = as_delivered(batch.result, level, reports)
     counts = np.asarray(count_batch(result, effects, level, correction))
     seen = np.zeros(len(counts), OUTCOME)
     for column, name in enumerate(_COUNTS):
         seen[name] = counts[:, column]
     seen["below"] = counts[:, len(_COUNTS) :]
     seen["failed"] = [error is not None for error in batch.errors] or 0
+    seen["auc"] = np.nan if result.auc is None else result.auc
+    seen["bias"] = np.nan
+    if result.ci_low is not None and result.ci_high is not None:
+        seen["intervals"], seen["outside"], seen["bias"] = _cover(result, effects)
     features = effects.shape[1]
-    if lists and batch.result.padj is not None:
-        p, padj = (
-            np.exp(np.minimum(np.asarray(result.log_p, np.float64), 0)),
-            np.asarray(batch.result.padj),
-        )
-        family = np.array([implied_family(*each, features) for each in zip(p, padj, strict=True)])
+    if reports == "list" and batch.result.padj is not None:
+        p = np.exp(np.minimum(np.asarray(result.log_p, np.float64), 0))
+        pairs = zip(p, np.asarray(batch.result.padj), strict=True)
+        family = np.array([implied_family(*pair, features) for pair in pairs])
         seen["nulls"] = np.maximum(seen["nulls"], family * (1 - seen["planted"] / features))
-    if strong:
+    if strong and reports == "auc":
+        seen["missed"] = np.clip(2 - 2 * seen["auc"], 0, 1)
+    elif strong:
         result, truth = jax.device_get((result, effects))
         for index, row in enumerate(seen):
-            row["missed"] = _missed(
-                jax.tree.map(lambda f, i=index: f[i], result), truth[index], level
-            )
+            row["missed"] = _missed(jax.tree.map(itemgetter(index), result), truth[index], level)
     return seen

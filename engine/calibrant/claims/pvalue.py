@@ -12,4 +12,6 @@ FAR_TAIL = Loss(
     lambda seen: share(seen["tail"], seen["nulls"]),
     lambda level: (TAIL * level, TOLERANCE * TAIL * level),
 )
-CLAIM = Claim(PER_TEST, "none", with_signal=(PER_TEST,), without_signal=(PER_TEST,))
+CLAIM = Claim(
+    PER_TEST, "none", with_signal=(PER_TEST,), without_signal=(PER_TEST,), reports="pvalues"
+)

@@ -13,6 +13,13 @@ FAULT = Fault("blind-to-signal", "REVISE")
 
 
 def explain(method: str, test: str, missed: float) -> Finding:
+    if not test:
+        return FAULT(
+            f"{method} recovered only {1 - missed:.0%} of the strong differences between two "
+            "planted clusters, so its results do not follow the data.",
+            "Find the groups in the matrix that the method is handed. To compare groups that the "
+            "sheet names, give --test.",
+        )
     return FAULT(
         f"{method} recovered only {1 - missed:.0%} of the strong effects planted along '{test}', "
         "so its results do not follow the data.",

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Outcome = Literal["REVISE", "ESCALATE"]
+
 
 @dataclass(frozen=True)
 class Remedy:
@@ -24,6 +26,8 @@ class Finding:
     message: str
     fix: str
     remedy: Remedy | None = None
+    verdict: Outcome | None = None
+    """The verdict that it leads to, if it blocks."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,10 @@ class Fault:
     """A kind of finding. Each has one file, whose docstring is its page in the manual."""
 
     code: str
-    verdict: Literal["REVISE", "ESCALATE"] | None
+    verdict: Outcome | None
     """None if it does not block a certificate."""
+    turn: int | None = None
+    """If the file has `explain(inflation)`: when that is tried, lowest first."""
 
     def __call__(self, message: str, fix: str, remedy: Remedy | None = None) -> Finding:
-        return Finding(self.code, self.verdict is not None, message, fix, remedy)
+        return Finding(self.code, self.verdict is not None, message, fix, remedy, self.verdict)

@@ -7,20 +7,18 @@ the adjustments do not confound.
 Fix: put the column in the model. Correcting the matrix first is not the same.
 """
 
-from dataclasses import replace
-
 from calibrant.errors import some
 from calibrant.findings.finding import Fault, Finding, Remedy
 from calibrant.findings.inflation import Inflation, percent
 
-FAULT = Fault("ignored-confounder", "REVISE")
+FAULT = Fault("ignored-confounder", "REVISE", turn=60)
 
 
 def explain(inflation: Inflation) -> Finding | None:
     design = inflation.study.design
-    if not design.adjust or inflation.follows_design:
+    if not design.adjust or design.interaction or inflation.follows_design:
         return None
-    rate = inflation.rate_under(replace(design, adjust=()))
+    rate = inflation.rate_if(adjust=())
     if not inflation.cured_at(rate):
         return None
     names = some(f"'{name}'" for name in design.adjust)

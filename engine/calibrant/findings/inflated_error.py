@@ -15,7 +15,7 @@ from calibrant.findings.finding import Fault, Finding, Remedy
 from calibrant.findings.inflation import Inflation
 from calibrant.nulls.replace import RELABELLED
 
-FAULT = Fault("inflated-error", "REVISE")
+FAULT = Fault("inflated-error", "REVISE", turn=99)
 
 
 def _cause(inflation: Inflation) -> tuple[str, str, str]:
@@ -42,7 +42,7 @@ def _cause(inflation: Inflation) -> tuple[str, str, str]:
                 "Normalise for library size, and leave out features with few reads",
                 sound,
             )
-    if max(inflation.per_test.values()) <= TOLERANCE:
+    if inflation.claim in ("fdr", "fwer") and max(inflation.per_test.values()) <= TOLERANCE:
         fix = "Use a test that outliers and small counts cannot sway"
         return " The excess lies in its smallest p-values.", fix, sound
     return "", "Use a test that normalises the data and models how the samples vary", sound

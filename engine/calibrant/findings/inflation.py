@@ -1,9 +1,15 @@
 """A measured excess of errors, with the means to find its cause by experiment."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from calibrant.study import Design, Study
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from calibrant.methods.protocol import Draws, Result
+from calibrant.study import Study
 
 
 def percent(rate: float) -> str:
@@ -14,6 +20,12 @@ def percent(rate: float) -> str:
 class Inflation:
     study: Study
     method: str
+    claim: str
+    level: float
+    real: pd.DataFrame
+    """The method's result on the real data."""
+    listed: int
+    """How many discoveries that holds."""
     words: str
     """The name of the error rate."""
     null: str
@@ -22,12 +34,16 @@ class Inflation:
     low: float
     per_test: dict[str, float]
     """The false positive rate in each null, as a multiple of the nominal one."""
+    distribution: NDArray[np.float64]
+    """The share of null p-values at or below each of `THRESHOLDS`, where the gate failed."""
     noise_ratio: float
     """The typical variance in the alternative group over that in the reference group."""
     follows_design: bool
     """Whether the method is known to fit the declared adjustments."""
-    rate_under: Callable[[Design], float]
+    rate_under: Callable[[Study], float]
     """The same rate, of the same method, if the data had arisen by another design."""
+    rerun: Callable[[Callable[[Draws], Draws]], tuple[Draws, Result, Result]]
+    """A batch of the draws that convicted it, and its results on them before and after a change."""
 
     @property
     def statement(self) -> str:
@@ -38,7 +54,15 @@ class Inflation:
 
     @property
     def sound_method(self) -> str:
+        if self.claim == "auc":
+            return "classify"
+        if self.study.design.unit:
+            return "pseudobulk"
         return "voom" if self.study.kind == "counts" else "limma"
+
+    def rate_if(self, **design: Any) -> float:
+        """The rate if these parts of the design were different."""
+        return self.rate_under(replace(self.study, design=replace(self.study.design, **design)))
 
     def cured_at(self, rate: float) -> bool:
         """Whether most of the excess is gone."""

@@ -7,24 +7,25 @@ vanishes when samples, rather than whole units, are independent.
 Fix: add up or average each unit's samples, and test the units.
 """
 
-from dataclasses import replace
-
-from calibrant.findings.finding import Fault, Finding
+from calibrant.findings.finding import Fault, Finding, Remedy
 from calibrant.findings.inflation import Inflation, percent
 from calibrant.study.units import units_of
 
-FAULT = Fault("pseudoreplication", "REVISE")
+FAULT = Fault("pseudoreplication", "REVISE", turn=40)
 
 
 def explain(inflation: Inflation) -> Finding | None:
     design = inflation.study.design
     if not units_of(inflation.study).pooled:
         return None
-    rate = inflation.rate_under(replace(design, unit=None))
+    rate = inflation.rate_if(unit=None)
     if not inflation.cured_at(rate):
         return None
     return FAULT(
         f"{inflation.statement} It would be {percent(rate)} if every sample were independent, so "
         f"the method overlooks that samples share a '{design.unit}'.",
-        f"Add up the samples of each '{design.unit}' (a pseudobulk), and test those.",
+        f"Add up the samples of each '{design.unit}' (a pseudobulk), and test those."
+        if inflation.claim != "auc"
+        else f"Keep all samples of a '{design.unit}' in one fold.",
+        Remedy(method=inflation.sound_method),
     )

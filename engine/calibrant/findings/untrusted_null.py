@@ -10,13 +10,12 @@ Fix: judge the reported rates yourself, give the raw counts, or collect more sam
 import numpy as np
 
 from calibrant.findings.finding import Fault, Finding
-from calibrant.findings.inflation import percent
-from calibrant.study import Study
+from calibrant.findings.inflation import Inflation, percent
 
-FAULT = Fault("untrusted-null", "ESCALATE")
+FAULT = Fault("untrusted-null", "ESCALATE", turn=10)
 
 
-def explain(method: str, words: str, rate: float, reference: float) -> Finding:
+def unconfirmed(method: str, words: str, rate: float, reference: float) -> Finding:
     return FAULT(
         f"The {words} of {method} measured {percent(rate)}, but a known-sound method measured "
         f"{percent(reference)} on the same draws, so the fault may lie with the null.",
@@ -24,13 +23,13 @@ def explain(method: str, words: str, rate: float, reference: float) -> Finding:
     )
 
 
-def floored(study: Study, statement: str) -> Finding | None:
+def explain(inflation: Inflation) -> Finding | None:
     """Shifting one group's values would pull apart zeros that real data leaves tied."""
-    share = float(np.mean(study.y == study.y.min()))
-    if study.kind == "counts" or share < 0.05:
+    study = inflation.study
+    if study.kind != "continuous" or (share := np.mean(study.y == study.y.min())) < 0.05:
         return None
     return FAULT(
-        f"{statement} But {share:.0%} of the matrix sits at its lowest value, which draws on this "
-        "scale do not preserve, so the fault may lie with the null.",
+        f"{inflation.statement} But {share:.0%} of the matrix sits at its lowest value, "
+        "which draws on this scale do not preserve, so the fault may lie with the null.",
         "Give the raw counts, and transform them inside the method.",
     )

@@ -2,18 +2,20 @@
 
 import hashlib
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from calibrant.device import over_replicates
-from calibrant.errors import InputError
+from calibrant.errors import InputError, unknown
+from calibrant.methods.pooling import Pooling, pooling_of
 from calibrant.methods.protocol import Batch, Draws, Identity, Result, Runner
 from calibrant.study import Study
 from calibrant.study.covariates import covariates, determines
@@ -35,6 +37,7 @@ class Model:
     """Orthonormal columns that span `covariates`."""
     unit: jax.Array
     """Samples with the same number here are not independent."""
+    pooling: Pooling
     counts: bool = field(metadata={"static": True})
     level: float = field(metadata={"static": True})
     sizes: tuple[int, int] | None = field(metadata={"static": True})
@@ -56,12 +59,14 @@ Test = Callable[[jax.Array, Model, jax.Array], Result]
 
 def model_of(study: Study, level: float, formula: str | None = None) -> Model:
     fixed, alternative = covariates(study, formula), int(study.x.sum())
+    unit = study.design.unit
     return Model(
         x=jax.device_put(study.x),
         compared=jax.device_put(study.compared),
         covariates=jax.device_put(fixed),
         basis=jax.device_put(np.linalg.qr(fixed)[0]),
-        unit=jax.device_put(units_of(study).of_sample),
+        unit=jax.device_put(study.sheet[unit].factorize()[0] if unit else np.arange(len(fixed))),
+        pooling=pooling_of(units_of(study)),
         counts=study.kind == "counts",
         level=level,
         sizes=(int(study.compared.sum()) - alternative, alternative)
@@ -103,14 +108,36 @@ def _engine_source() -> bytes:
 
 
 @dataclass(frozen=True)
+class _Bound:
+    """A test with its parameters. Equal ones share a compiled program."""
+
+    test: Callable[..., Result]
+    params: tuple[tuple[str, Any], ...]
+
+    def __call__(self, y: jax.Array, model: Model, key: jax.Array) -> Result:
+        return self.test(y, model, key, **dict(self.params))
+
+
+def with_params(name: str, params: Mapping[str, Any]) -> str:
+    values = ", ".join(f"{key}={value!r}" for key, value in sorted(params.items()))
+    return f"{name}({values})" if values else name
+
+
+@dataclass(frozen=True)
 class DeviceMethod:
     name: str
     description: str
-    test: Test
+    test: Callable[..., Result]
+    """A `Test`. Any further arguments are parameters, and have defaults."""
     needs_counts: bool = False
+    needs_groups: bool = False
     takes_formula: bool = True
     """False for a two-group test, which sees no covariates."""
+    by_unit: bool = False
+    finds_groups: bool | None = False
+    """Whether it runs without a tested column. None if it may do either."""
     formula: str | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
     source: str | None = None
     """The code to hash, if it is not the engine's own."""
 
@@ -121,25 +148,49 @@ class DeviceMethod:
 
     @property
     def identity(self) -> Identity:
+        name = with_params(self.name, self.params)
         code = _engine_source() if self.source is None else self.source.encode()
-        digest = hashlib.sha256(code + f"{self.name} {self.formula}".encode()).hexdigest()
+        digest = hashlib.sha256(code + f"{name} {self.formula}".encode()).hexdigest()
         formula = f" Formula: {self.formula}" if self.formula else ""
-        return Identity(self.name, inspect.cleandoc(self.description) + formula, digest)
+        return Identity(name, " ".join(self.description.split()) + formula, digest)
+
+    def bind(self, **params: Any) -> Self:
+        """The same method with values for its parameters."""
+        defaults = dict(list(inspect.signature(self.test).parameters.items())[3:])
+        for name, value in params.items():
+            if name not in defaults:
+                raise unknown(f"parameter of {self.name} called", name, defaults or ["(none)"])
+            usual = defaults[name].default
+            if type(value) is not type(usual) or (type(value) is int and value < 1):
+                raise InputError(f"'{name}' takes a value like {usual!r}, not {value!r}.")
+        return replace(self, params={**self.params, **params})
+
+    def _misfit(self, study: Study) -> str | None:
+        """Why the method does not apply to the study."""
+        design = study.design
+        if self.finds_groups is bool(design.test):
+            return "finds its own groups. Leave out --test" if design.test else "needs --test"
+        if self.needs_counts and study.kind != "counts":
+            return (
+                "needs raw counts, and this matrix holds other values (logs, TPM or intensities). "
+                "Give the counts, or use 'limma'. If they are counts: --kind counts"
+            )
+        if self.formula and (self.by_unit or self.finds_groups or not self.takes_formula):
+            return "takes no formula. Use 'ols' or 'limma'"
+        if (self.needs_groups or not self.takes_formula) and design.levels is None:
+            return f"compares two groups, and '{design.test}' is a number. Use 'ols' or 'limma'"
+        if self.by_unit and design.unit is None:
+            return "needs the column to add up by: give --unit"
+        return None
+
+    def runner(self, study: Study, model: Model) -> Runner:
+        """Override this to do once what does not depend on the draw."""
+        return DeviceRunner(_Bound(self.test, tuple(sorted(self.params.items()))), model, study)
 
     @contextmanager
     def prepare(self, study: Study, level: float) -> Iterator[Runner]:
-        if self.needs_counts and study.kind != "counts":
-            raise InputError(
-                f"'{self.name}' needs raw counts, and this matrix holds other values (logs, TPM or "
-                "intensities). Give the counts, or use 'limma'. If they are counts: --kind counts."
-            )
-        if not self.takes_formula and self.formula:
-            raise InputError(f"'{self.name}' takes no formula. Use 'ols' or 'limma'.")
-        if not self.takes_formula and study.design.levels is None:
-            raise InputError(
-                f"'{self.name}' compares two groups, and '{study.design.test}' is a number. "
-                "Use 'ols' or 'limma'."
-            )
+        if why := self._misfit(study):
+            raise InputError(f"'{self.name}' {why}.")
         model = model_of(study, level, self.formula)
         if self.formula and (
             model.residual_df < 1 or determines(covariates(study, self.formula), study.x)
@@ -148,4 +199,4 @@ class DeviceMethod:
                 f"The formula '{self.formula}' leaves nothing to estimate the effect of "
                 f"'{study.design.test}' or its error from. Remove a term."
             )
-        yield DeviceRunner(self.test, model, study)
+        yield self.runner(study, model)

@@ -7,8 +7,8 @@ from calibrant.methods.batched import DeviceMethod, Model
 from calibrant.methods.limma import varies
 from calibrant.methods.normalise import log_scale
 from calibrant.methods.protocol import Result
+from calibrant.methods.wald import wald
 from calibrant.numerics.linear import least_squares
-from calibrant.numerics.tails import log_p_of_t
 
 
 def _t_test(
@@ -16,8 +16,7 @@ def _t_test(
 ) -> Result:
     # Rounding leaves a trace of variance where there is none.
     tested = varies(y) & (variance > (1e-5 * estimate) ** 2)
-    t = jnp.where(tested, estimate / jnp.sqrt(variance), jnp.nan)
-    return Result(log_p_of_t(t, df), estimate)
+    return wald(estimate, jnp.where(tested, jnp.sqrt(variance), jnp.nan), df)
 
 
 def group_moments(y: jax.Array, model: Model) -> tuple[jax.Array, jax.Array, jax.Array]:

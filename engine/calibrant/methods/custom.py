@@ -12,9 +12,11 @@ import jax
 import jax.numpy as jnp
 
 from calibrant.errors import InputError
-from calibrant.methods.batched import DeviceMethod, Model, model_of
+from calibrant.methods.batched import DeviceMethod, Model, model_of, with_params
 from calibrant.methods.protocol import Identity, Result, Runner
 from calibrant.study import Study
+
+_OWN = ("padj", "ci_low", "ci_high")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,17 +34,23 @@ class JaxMethod:
 
     def _test(self, y: jax.Array, model: Model, key: jax.Array) -> Result:
         returned = self(y.T, model, key)
+        nothing = jnp.full(y.shape[1], jnp.nan)
+        if not isinstance(returned, Mapping) and jnp.ndim(returned) == 0:
+            auc = jnp.where((returned >= 0) & (returned <= 1), returned, 1.0)
+            return Result(nothing, nothing, auc=auc)
         columns = returned if isinstance(returned, Mapping) else {"pvalue": returned}
         columns = {name: jnp.asarray(column) for name, column in columns.items()}
         shapes = {name: column.shape for name, column in columns.items()}
         if "pvalue" not in columns or set(shapes.values()) != {y.shape[1:]}:
             raise ValueError(f"it must return {y.shape[1]} p-values, and returned shapes {shapes}")
+        if strange := columns.keys() - {"pvalue", "estimate", "called", *_OWN}:
+            raise ValueError(f"it returned {sorted(strange)}, which the referee would not judge")
         p = columns["pvalue"]
         return Result(
             jnp.where(p < 0, jnp.inf, jnp.log(p)),
-            columns.get("estimate", jnp.full(p.shape, jnp.nan)),
-            padj=columns.get("padj"),
+            columns.get("estimate", nothing),
             called=columns["called"].astype(bool) if "called" in columns else None,
+            **{name: columns.get(name) for name in _OWN},
         )
 
     @cached_property
@@ -52,10 +60,11 @@ class JaxMethod:
             source = inspect.getsource(function)
         except OSError:  # typed at a prompt
             source = marshal.dumps(function.__code__).hex()
-        values = ", ".join(f"{name}={value!r}" for name, value in sorted(self.params.items()))
-        name = function.__name__ + (f"({values})" if values else "")
+        name = with_params(function.__name__, self.params)
         description = inspect.getdoc(function) or "The user's JAX function."
-        return DeviceMethod(name, description, self._test, formula=self.formula, source=source)
+        return DeviceMethod(
+            name, description, self._test, finds_groups=None, formula=self.formula, source=source
+        )
 
     @property
     def identity(self) -> Identity:
@@ -76,6 +85,7 @@ def jax_method(function: Callable[..., Any]) -> JaxMethod:
     """Make `function(y, design, key, **params)` a method that is batched on the device.
 
     `y` is one replicate's features by samples, and `design` is its `Model`. It returns one p-value
-    per feature, or a dict with `pvalue` and any of `estimate`, `padj` and `called`.
+    per feature, or a dict with `pvalue` and any of `estimate`, `padj`, `called`, `ci_low` and
+    `ci_high`. A classifier returns its AUC.
     """
     return JaxMethod(function)

@@ -7,9 +7,9 @@ from calibrant.methods.batched import DeviceMethod, Model
 from calibrant.methods.moderation import fit_prior
 from calibrant.methods.normalise import library_sizes, log_scale
 from calibrant.methods.protocol import Result
+from calibrant.methods.wald import wald
 from calibrant.numerics.linear import Fit, least_squares, total
 from calibrant.numerics.smooth import lowess
-from calibrant.numerics.tails import log_p_of_t
 
 
 def varies(y: jax.Array) -> jax.Array:
@@ -20,8 +20,8 @@ def varies(y: jax.Array) -> jax.Array:
 def moderated(fit: Fit, df: int, tested: jax.Array, trend: jax.Array | None = None) -> Result:
     variance = jnp.where(tested, fit.variance, jnp.nan)
     prior = fit_prior(variance, df, trend)
-    t = fit.estimate / jnp.sqrt(prior.shrink(variance, df) * fit.unscaled)
-    return Result(log_p_of_t(t, jnp.minimum(df + prior.df, df * tested.sum())), fit.estimate)
+    error = jnp.sqrt(prior.shrink(variance, df) * fit.unscaled)
+    return wald(fit.estimate, error, jnp.minimum(df + prior.df, df * tested.sum()))
 
 
 def limma(y: jax.Array, model: Model, key: jax.Array) -> Result:

@@ -70,3 +70,9 @@ def log_scale(y: jax.Array, model: Model) -> jax.Array:
         return y
     sizes = library_sizes(y)
     return jnp.log2((y / sizes * sizes.mean() + 2) * (1e6 / (sizes.mean() + 4)))
+
+
+def well_measured(y: jax.Array) -> jax.Array:
+    """Features with 5 reads per sample, or the best quarter. Depth biases logs of a few reads."""
+    reads = total(y) / len(y)
+    return reads >= jnp.minimum(5, order.quantile(reads, 0.75))

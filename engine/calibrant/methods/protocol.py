@@ -39,6 +39,14 @@ class Result(NamedTuple):
     """The method's own adjusted p-values. NaN is never a discovery."""
     called: AnyArray | None = None
     """The method's own list. It takes precedence over `padj`."""
+    error: AnyArray | None = None
+    """The estimate's standard error, which with `df` gives an interval at any level."""
+    df: AnyArray | None = None
+    ci_low: AnyArray | None = None
+    """The method's own interval."""
+    ci_high: AnyArray | None = None
+    auc: AnyArray | None = None
+    """The one number of a classifier, which tests no feature."""
 
 
 class Batch(NamedTuple):

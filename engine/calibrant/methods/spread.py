@@ -65,4 +65,12 @@ def fit_spread(squares: jax.Array, df: jax.Array, used: jax.Array, trend: jax.Ar
     pooled = squares / _relative(log_ratio, df / both)
     prior = fit_prior(jnp.where(used, (pooled[0] + pooled[1]) / both, jnp.nan), both, trend)
     prior_df = jnp.minimum(prior.df, both * (count - 1))
-    return Spread(squares, df / both, log_ratio, unsure, prior.variance, prior_df, both + prior_df)
+    return Spread(
+        squares,
+        df / both,
+        log_ratio,
+        unsure,
+        jnp.nan_to_num(prior.variance),
+        prior_df,
+        both + prior_df,
+    )

@@ -17,6 +17,7 @@ PVALUE = "p|pvals?|pvalues?"
 PADJ = f"({PVALUE})adj(ust|usted)?|adj(usted)?({PVALUE})|fdr|fwer|qvals?|qvalues?"
 CALLED = "called|significant"
 ESTIMATES = ("estimate", "(avg)?log2?(fc|foldchanges?)|lfc")
+INTERVAL = {"ci_low": "ci(l|low|lower)|conflow|lower", "ci_high": "ci(r|high|upper)|confhigh|upper"}
 FEATURE = "names|(feature|gene|probe)s?(id|name)?|id|rownames"
 LIKE_PADJ = ".*(padj|adjp|adjust|fdr|qval|bonferroni|holm).*|.*p.*(adj|corrected).*|bh|q"
 
@@ -131,6 +132,11 @@ class Tables:
 
     def result(self, table: pd.DataFrame) -> Result:
         """One replicate, over the varying features. Raises TableError if it is malformed."""
+        if len(table) == 1 and (given := _named(table, "auc")):
+            nothing, (auc,) = np.full(self._varying.sum(), np.nan), _probabilities(given[0])
+            if np.isnan(auc):
+                raise TableError("The AUC is missing.")
+            return Result(nothing, nothing, auc=auc)
         rows = self._rows(table)
         table = table[rows >= 0].set_axis(self._features[rows[rows >= 0]])
 
@@ -162,13 +168,15 @@ class Tables:
             names = some(self._features[self._varying][hidden])
             raise TableError(f"The table calls {names} but gives no p-value for them.")
         adjusted = None if padj is None else np.where(untested, np.nan, spread(padj))
-        return Result(log_p, estimate, padj=adjusted, called=listed)
+        ends = {name: _named(table, pattern) for name, pattern in INTERVAL.items()}
+        interval = {name: spread(_numbers(found[0])) for name, found in ends.items() if found}
+        return Result(log_p, estimate, padj=adjusted, called=listed, **interval)
 
     def _mismatch(self, result: Result) -> str | None:
         """Every table must make its list in the way that the first one did."""
-        if np.isnan(result.log_p).all():
+        if np.isnan(result.log_p).all() and result.auc is None:
             return None
-        given = [name for name in ("padj", "called") if getattr(result, name) is not None]
+        given = [name for name in Result._fields[2:] if getattr(result, name) is not None]
         if self._optional is None:
             self._optional = given
         if given == self._optional:
@@ -183,7 +191,7 @@ class Tables:
         errors = [each if isinstance(each, str) else self._mismatch(each) for each in outcomes]
         shape = (len(outcomes), int(self._varying.sum()))
         fields = {
-            name: np.full(shape, False if name == "called" else np.nan)
+            name: np.full(shape[: 1 if name == "auc" else 2], False if name == "called" else np.nan)
             for name in ("log_p", "estimate", *(self._optional or ()))
         }
         for index, outcome in enumerate(outcomes):

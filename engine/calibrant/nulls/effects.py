@@ -12,11 +12,12 @@ import jax.numpy as jnp
 from jax import lax
 
 from calibrant.methods.normalise import library_sizes
-from calibrant.methods.reference import Layout, commonest
+from calibrant.methods.pooling import Pooling
+from calibrant.methods.reference import commonest
 from calibrant.methods.spread import Spread, classes_of, fit_spread
 from calibrant.numerics import order
 from calibrant.numerics.linear import extend, gram, solve, total
-from calibrant.simulate.samplers import student_pair
+from calibrant.numerics.samplers import student_pair
 
 _ROBUST_DF = 10
 """With fewer residual degrees of freedom, an outlier cannot be told from a large variance."""
@@ -157,15 +158,15 @@ def _resist_outliers(fit: _Linear, matrix: jax.Array, precision: jax.Array) -> _
 
 
 @partial(jax.jit, static_argnums=(3, 4))
-def fit_effects(y: jax.Array, x: jax.Array, layout: Layout, counts: bool, grouped: bool) -> Effects:
+def fit_effects(y: jax.Array, x: jax.Array, units: Pooling, counts: bool, grouped: bool) -> Effects:
     with jax.default_matmul_precision("highest"):
-        return _fit(y, x, layout, counts, grouped)
+        return _fit(y, x, units, counts, grouped)
 
 
-def _fit(y: jax.Array, x: jax.Array, layout: Layout, counts: bool, grouped: bool) -> Effects:
-    y, x = layout.pool(y, counts), x[layout.first]
-    matrix, length = extend(layout.basis, x)
-    member = classes_of(x, layout.compared, grouped)
+def _fit(y: jax.Array, x: jax.Array, units: Pooling, counts: bool, grouped: bool) -> Effects:
+    y, x = units.pool(y, counts), x[units.first]
+    matrix, length = extend(units.basis, x)
+    member = classes_of(x, units.compared, grouped)
     if counts:
         sizes = library_sizes(y)
         sizes /= sizes.mean()

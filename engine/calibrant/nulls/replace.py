@@ -5,24 +5,41 @@ preserves what is tied to them: depth, variances and continuous confounders. On 
 change is one binomial thinning, so every draw is a subset of the real reads.
 """
 
+from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrant.device import over_replicates
+from calibrant.errors import some
+from calibrant.methods import built_in
+from calibrant.methods.pooling import pooling_of
 from calibrant.methods.protocol import Draws
-from calibrant.methods.reference import layout_of
 from calibrant.nulls import signal
 from calibrant.nulls.effects import Effects, fit_effects, span_of
-from calibrant.nulls.relabel import Blocks, blocks_of, shuffle
-from calibrant.simulate.samplers import open_uniform, thin
+from calibrant.nulls.family import Family
+from calibrant.nulls.relabel import Blocks, blocks_of, log_labellings, shuffle
+from calibrant.numerics.samplers import open_uniform, thin
 from calibrant.study import Study
 from calibrant.study.units import units_of
 
 NULLS = RELABELLED, LABELS_KEPT = "relabelled", "labels-kept"
+
+
+Scale = Literal["counts", "ratios", "shifts"]
+_HOW = {"counts": "thinning the reads", "ratios": "scaling the values", "shifts": "shifting values"}
+
+
+def _scale_of(study: Study) -> Scale:
+    """TPM and intensities span decades and cannot be negative, so their effects are ratios."""
+    if study.kind == "counts":
+        return "counts"
+    y = study.y
+    return "ratios" if y.min() >= 0 and y.max() > 50 and y.mean() > 1.5 * np.median(y) else "shifts"
 
 
 class _Source(NamedTuple):
@@ -40,7 +57,7 @@ def draw_batch(
     relabel: jax.Array,
     key: jax.Array,
     indices: jax.Array,
-    counts: bool,
+    scale: Scale,
     grouped: bool,
 ) -> tuple[Draws, jax.Array]:
     y, effects = source.y, source.effects
@@ -57,10 +74,12 @@ def draw_batch(
         sign = jnp.where(u[4] < odds[0, peer], -1, u[4] > 1 - odds[1, peer])
         size = jnp.where(sign < 0, sizes[0, peer], sizes[1, peer]) * error
         planted = sign * jnp.maximum(size, least / span)
-        removed = effects.draw(u, span, counts)
+        removed = effects.draw(u, span, scale == "counts")
         change = x[:, None] * planted - real[:, None] * removed
-        if not counts:
+        if scale == "shifts":
             return Draws(x, y + change, keys[3]), planted
+        if scale == "ratios":
+            return Draws(x, y * jnp.exp(change - change.mean(axis=0)), keys[3]), planted / np.log(2)
         # Reads can only be taken away, so the sample that would gain most keeps all of its own.
         if grouped:
             seen = [((x == new) & (real == old)).any() for new in (0, 1) for old in (0, 1)]
@@ -70,30 +89,35 @@ def draw_batch(
                 most = jnp.where(present, jnp.maximum(most, corner), most)
         else:
             most = change.max(axis=0)
-        return Draws(x, thin(keys[2], y, jnp.minimum(change - most, 0)), keys[3]), planted
+        return Draws(x, thin(keys[2], y, jnp.minimum(change - most, 0)), keys[3]), planted / np.log(
+            2
+        )
 
     return over_replicates(one, indices)
 
 
-class Nulls:
+class Replacement(Family):
     """Both nulls of one study, on one fit."""
+
+    follows_sheet = True
 
     def __init__(self, study: Study) -> None:
         units = units_of(study)
         self.study, self.units = study, units
-        self._form = study.kind == "counts", study.design.levels is not None
-        y = jax.device_put(study.y)
-        effects = fit_effects(y, study.x, layout_of(units), *self._form)
+        self._form = scale, grouped = _scale_of(study), study.design.levels is not None
+        y = fitted = jax.device_put(study.y)
+        if scale == "ratios":
+            fitted = jnp.log(y + np.quantile(study.y[study.y > 0], 0.01) / 2)
+        effects = fit_effects(fitted, study.x, pooling_of(units), scale == "counts", grouped)
         self.effects: Effects = jax.device_get(effects)
         self.error = np.asarray(jax.jit(lambda effects: effects.error)(effects), dtype=np.float64)
         unit_x, of_sample = jax.device_put((units.x, units.of_sample))
         self.source = _Source(y, unit_x, of_sample, blocks_of(units), effects)
         self._signals: dict[signal.Name, signal.Signal] = {}
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """Shuffled labels would lose their tie to a continuous confounder, so it rules them out."""
-        return (LABELS_KEPT,) if self.units.continuous else NULLS
+        # No shuffle of one cell of a table leaves both of its main effects in place.
+        self.names = (LABELS_KEPT,) if study.design.interaction else NULLS
+        self.reference = built_in()["reference"]
+        self.noise_ratio = float(np.exp(np.median(self.effects.spread.log_ratio)))
 
     def planted(self, name: signal.Name) -> signal.Signal:
         if name not in self._signals:
@@ -116,8 +140,32 @@ class Nulls:
         return signal.standard(features) if name == "standard" else signal.none(features)
 
     def draw(
-        self, null: str, planting: signal.Name, key: jax.Array, indices: np.ndarray
+        self, null: str, planting: signal.Name, key: jax.Array, indices: NDArray[np.int32]
     ) -> tuple[Draws, jax.Array]:
-        """The draws at `indices` and their true effects. Each depends on its key and index alone."""
-        relabel = np.bool_(null == RELABELLED)
-        return draw_batch(self.source, self.planted(planting), relabel, key, indices, *self._form)  # type: ignore[no-any-return]
+        terms = self.source, self.planted(planting), np.bool_(null == RELABELLED), key, indices
+        drawn: tuple[Draws, jax.Array] = draw_batch(*terms, *self._form)
+        return drawn
+
+    def describe(self, names: Sequence[str], planting: signal.Name) -> list[str]:
+        units = self.units
+        how = _HOW[self._form[0]]
+        lines = [f"In every draw, each feature's real effect was replaced with chance, by {how}."]
+        if RELABELLED in names:
+            ways = log_labellings(units)
+            count = f"{np.exp(ways):,.0f}" if ways < 20 else f"about 10^{ways / np.log(10):.0f}"
+            what = "whole units" if units.pooled else "samples"
+            what += " within blocks" if len(set(units.block[units.compared])) > 1 else ""
+            lines.append(f"Relabelled: labels were shuffled between {what} ({count} labellings).")
+        if RELABELLED in names and units.continuous:
+            tied = some(f"'{name}'" for name in units.continuous)
+            lines.append(f"Shuffling cuts the labels' tie to {tied}; only kept labels show that.")
+        if LABELS_KEPT in names:
+            lines.append("Labels kept: the real groups stayed, with their depths and variances.")
+        falls, rises = np.asarray(self.planted(planting).odds).sum(axis=1)
+        planted = {
+            "matched": f"Effects like the real ones were planted: about {rises:,.0f} up and "
+            f"{falls:,.0f} down.",
+            "standard": "The real data gave no operating point, so a standard signal was planted: "
+            "a tenth of the features, at 5 standard errors.",
+        }
+        return lines + ([planted[planting]] if planting in planted else [])

@@ -44,7 +44,7 @@ def standard(features: int) -> Signal:
 
 
 def strong(measurable: NDArray[np.bool_], least: float) -> Signal:
-    """Effects that any test of the right thing recovers, in a tenth of the features that allow it."""
+    """Effects that any real test recovers, in a tenth of the features that allow it."""
     return _uniform(measurable * np.clip(3 / measurable.sum(), 0.1, 0.5), 12, least)
 
 

@@ -61,7 +61,7 @@ def side_by_side(
         count = min(32 if any(runner.workers for runner in runners) else 128, settings.budget)
         total = count * len(stream.names)
         for before, null in enumerate(stream.names):
-            scenario = Scenario(null, "matched" if found else "standard")
+            scenario = Scenario(null, stream.planting(found))
             batches = []
             for batch in stream.run(scenario, runners, 0, count):
                 batches.append([scored.outcomes for scored in batch])

@@ -1,60 +1,62 @@
 """From a gate that did not pass to the finding that names why."""
 
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 
-from calibrant.claims import CLAIMS
 from calibrant.claims.pvalue import PER_TEST
-from calibrant.evidence.multiplicity import adjust
-from calibrant.findings import (
-    blind_to_signal,
-    ignored_confounder,
-    inflated_error,
-    method_fails,
-    pseudoreplication,
-    uncorrected_multiplicity,
-    undecided,
-    untrusted_null,
-)
+from calibrant.findings import blind_to_signal, cause_of, method_fails, undecided, untrusted_null
 from calibrant.findings.finding import Finding
 from calibrant.findings.inflation import Inflation
 from calibrant.methods.batched import DeviceMethod
-from calibrant.methods.protocol import Method
+from calibrant.methods.protocol import Draws, Method, Result
 from calibrant.referee.control import Ruling
 from calibrant.referee.ledger import Ledger
 from calibrant.referee.observed import Observed
+from calibrant.referee.summary import curves
 from calibrant.referee.trial import Trial
-from calibrant.study import Design
+from calibrant.study import Study
 
 
-def _inflation(gate: Ledger, trial: Trial, method: Method) -> Inflation:
-    study, scenario = trial.stream.study, gate.scenario
+def _inflation(gate: Ledger, trial: Trial, method: Method, observed: Observed) -> Inflation:
+    stream, scenario = trial.stream, gate.scenario
+    study, settings = stream.study, stream.settings
 
-    def rate_under(design: Design) -> float:
-        other = trial.under(replace(study, design=design))
+    def rate_under(study: Study) -> float:
+        other = trial.under(study)
         other.extend(scenario, max(min(gate.decided_at, 256), 2 * trial.least))
         return other.ledger(gate.loss, scenario).estimate
 
-    per_test = [trial.ledger(PER_TEST, scenario) for scenario in trial.operating]
+    def rerun(change: Callable[[Draws], Draws]) -> tuple[Draws, Result, Result]:
+        draws, _ = stream.draw(scenario, 0, 1 if trial.runner.workers else stream.batch)
+        return draws, trial.runner(draws).result, trial.runner(change(draws)).result
+
+    per_test = [
+        each for each in trial.ledgers if each.loss is PER_TEST and each.scenario in trial.operating
+    ]
     return Inflation(
         study=study,
         method=method.identity.name,
+        claim=settings.claim,
+        level=settings.level,
+        real=observed.table,
+        listed=observed.discoveries or 0,
         words=gate.loss.words,
         null=scenario.null,
         nominal=gate.nominal,
         rate=gate.estimate,
         low=gate.low,
         per_test={each.scenario.null: each.estimate / each.nominal for each in per_test},
-        noise_ratio=float(np.exp(np.median(trial.stream.nulls.effects.spread.log_ratio))),
+        distribution=np.array(curves(scenario, trial.first[scenario], settings).null_rate),
+        noise_ratio=stream.nulls.noise_ratio,
         follows_design=isinstance(method, DeviceMethod) and method.follows_design,
         rate_under=rate_under,
+        rerun=rerun,
     )
 
 
 def diagnose(ruling: Ruling, trial: Trial, method: Method, observed: Observed) -> Finding:
     gate, name = ruling.gate, method.identity.name
-    study, settings = trial.stream.study, trial.stream.settings
     if gate is trial.failures:
         failed = round(gate.estimate * gate.replicates)
         return method_fails.on_draws(name, failed, gate.replicates, trial.error)
@@ -64,18 +66,9 @@ def diagnose(ruling: Ruling, trial: Trial, method: Method, observed: Observed) -
             gate.loss.words, gate.estimate, limits, gate.bound, gate.replicates
         )
     if not ruling.convicted:
-        return untrusted_null.explain(
+        return untrusted_null.unconfirmed(
             name, gate.loss.words, gate.estimate, ruling.reference.estimate
         )
     if gate is trial.control:
-        return blind_to_signal.explain(name, study.design.test, gate.estimate)
-    inflation = _inflation(gate, trial, method)
-    usual = CLAIMS[settings.claim].correction
-    corrected = int(np.sum(adjust(observed.table["pvalue"].to_numpy(), usual) <= settings.level))
-    return (
-        untrusted_null.floored(study, inflation.statement)
-        or uncorrected_multiplicity.explain(inflation, observed.discoveries, corrected, usual)
-        or pseudoreplication.explain(inflation)
-        or ignored_confounder.explain(inflation)
-        or inflated_error.explain(inflation)
-    )
+        return blind_to_signal.explain(name, trial.stream.study.design.test, gate.estimate)
+    return cause_of(_inflation(gate, trial, method, observed))

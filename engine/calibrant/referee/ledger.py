@@ -37,7 +37,7 @@ class Ledger:
             self._weigh(part)
 
     def _weigh(self, outcomes: Outcomes) -> None:
-        """A replicate on which the method failed counts as 1 towards a pass and 0 towards a fail."""
+        """A run that failed counts as 1 towards a pass and 0 towards a fail."""
         losses = self.loss.of(outcomes)
         failed = (outcomes["failed"] > 0) & (self.loss is not FAILURES)
         scored = ~failed & ~np.isnan(losses)

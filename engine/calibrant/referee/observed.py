@@ -14,7 +14,8 @@ from calibrant.referee.stream import Stream
 
 class Observed(NamedTuple):
     table: pd.DataFrame
-    discoveries: int
+    discoveries: int | None
+    """None for a classifier, whose table holds its AUC alone."""
 
 
 def observe(stream: Stream, runner: Runner) -> Observed | str:
@@ -24,20 +25,31 @@ def observe(stream: Stream, runner: Runner) -> Observed | str:
     if error := next(filter(None, batch.errors), None):
         return error
     result: Result = jax.tree.map(lambda field: np.asarray(field)[0], batch.result)
+    judged = as_delivered(result, settings.level, settings.reports)
+    if settings.reports == "auc":
+        if judged.auc is None:
+            return "It returned a table, and a claim about an AUC needs one number."
+        row = {"estimate": float(judged.auc), "pvalue": np.nan, "padj": np.nan}
+        return Observed(pd.DataFrame(row, pd.Index(["auc"], name="feature")), None)
+    if result.auc is not None:
+        return "It returned one number. If that is an AUC, add --claim auc."
     p = np.exp(np.asarray(result.log_p, np.float64))
-    if np.isnan(p).all():
-        return "It returned no p-value for any feature."
-    if np.nanmax(p) > 1 + 1e-6:
+    if (p > 1 + 1e-6).any():
         return "It returned p-values outside [0, 1]."
     p = np.minimum(p, 1)
+    lists = settings.reports == "list"
     family = p if result.kept is None else np.where(result.kept, p, np.nan)
-    correction = settings.listing if settings.lists else settings.correction or "bh"
+    correction = settings.listing if lists else settings.correction or "bh"
     padj = adjust(family, correction) if result.padj is None else result.padj
-    columns = {"estimate": np.asarray(result.estimate, np.float64), "pvalue": p, "padj": padj}
-    table = pd.DataFrame(columns, index=study.data.index[study.varying]).reindex(study.data.index)
+    columns = {"estimate": result.estimate, "pvalue": p, "padj": padj}
+    if settings.reports == "intervals":
+        if judged.ci_low is None or judged.ci_high is None:
+            return "It returned no confidence intervals: the columns ci_low and ci_high."
+        columns |= {"ci_low": judged.ci_low, "ci_high": judged.ci_high}
+    features = study.data.index
+    table = pd.DataFrame(jax.device_get(columns), features[study.varying], dtype=float)
+    table = table.reindex(features).rename_axis("feature")
     if result.called is not None:
-        table["called"] = table.index.isin(study.data.index[study.varying][result.called])
-    called = as_delivered(result, settings.level, settings.lists).called
-    if called is None:
-        called = (padj if settings.lists else p) <= settings.level
-    return Observed(table.rename_axis("feature"), int(np.sum(called)))
+        table["called"] = features.isin(features[study.varying][result.called])
+    called = (padj if lists else p) <= settings.level if judged.called is None else judged.called
+    return Observed(table, int(np.sum(called)))

@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,9 @@ import jax
 import numpy as np
 
 from calibrant import device as devices
+from calibrant.claims import CLAIMS
 from calibrant.findings import (
     aliased_design,
-    catalogue,
     chance_list,
     double_dipping,
     method_fails,
@@ -23,9 +23,10 @@ from calibrant.findings import (
 )
 from calibrant.findings.finding import Finding
 from calibrant.findings.inflation import percent
+from calibrant.methods import built_in
 from calibrant.methods.protocol import Method
-from calibrant.methods.reference import Reference
-from calibrant.nulls import signal
+from calibrant.nulls import family_of
+from calibrant.nulls.family import Family
 from calibrant.referee import summary
 from calibrant.referee.control import rule
 from calibrant.referee.diagnose import diagnose
@@ -43,6 +44,8 @@ _CONTROL_BUDGET = 256
 
 def critique(study: Study) -> Finding | None:
     """What is wrong with the design, whatever the method."""
+    if not study.design.test:
+        return None
     faults = aliased_design, too_few_units, double_dipping
     return next(filter(None, (fault.critique(study) for fault in faults)), None)
 
@@ -72,9 +75,13 @@ class _Hearing:
             self.watcher(Progress(name, self.stage, done, done + trial.remaining, shown))
 
     def _reference(self, trial: Trial) -> Trial:
-        stream = trial.stream
-        runner = self.stack.enter_context(Reference().prepare(stream.study, stream.settings.level))
-        return Trial(stream, runner, trial.operating[0].signal)
+        """The negative control, on the same draws but always with the claim's own correction."""
+        old = trial.stream
+        stream = Stream(old.nulls, replace(old.settings, correction=None), old.device, old.batch)
+        named = CLAIMS[stream.settings.claim].reference
+        method = built_in()[named] if named else stream.nulls.reference
+        runner = self.stack.enter_context(method.prepare(stream.study, stream.settings.level))
+        return Trial(stream, runner, trial.planting)
 
     def _objection(self, study: Study) -> str | None:
         """Why the method could not be certified if the design were that of `study`."""
@@ -98,12 +105,12 @@ class _Hearing:
         # The real result vouches for what the code's hash cannot see, such as the files it loads.
         result = hashlib.sha256(observed.table.to_numpy(float).tobytes()).hexdigest()
         saving = (self.evidence, (identity, result, summary.versions())) if self.evidence else None
-        planting: signal.Name = "matched" if observed.discoveries else "standard"
+        planting = stream.planting(bool(observed.discoveries))
         trial = Trial(stream, runner, planting, saving, self._watch)
         self.observed, self.trial = observed, trial
         reference = self._reference(trial)
 
-        ruling = rule([trial.control], trial, reference, min(_CONTROL_BUDGET, settings.budget))
+        ruling = rule([trial.control], trial, reference, settings.max_replicates or _CONTROL_BUDGET)
         if ruling is None:
             self.stage = "Measuring error rates"
             ruling = rule(trial.gates, trial, reference, settings.budget)
@@ -118,23 +125,27 @@ class _Hearing:
             return [diagnose(ruling, trial, self.method, observed)]
 
         self.stage = "Trying the sheet's other columns"
-        if finding := undeclared_structure.critique(study, self._objection):
+        if stream.nulls.follows_sheet and (
+            finding := undeclared_structure.critique(study, self._objection)
+        ):
             return [finding]
+        if settings.reports != "list":
+            return []
         self.stage = "Complete null"
         for scenario in trial.complete:
-            trial.extend(scenario, min(10 if runner.workers else 32, settings.budget))
+            trial.extend(scenario, min(max(10, trial.least), settings.budget))
         by_chance = np.concatenate([trial.first[each]["discoveries"] for each in trial.complete])
         return list(
-            filter(None, [chance_list.note(observed.discoveries, by_chance, settings.level)])
+            filter(None, [chance_list.note(observed.discoveries or 0, by_chance, settings.level)])
         )
 
 
 def _decide(findings: list[Finding], trial: Trial | None, name: str) -> tuple[Decision, str]:
     for finding in findings:
-        if decision := catalogue()[finding.code][0].verdict:
-            return decision, finding.message
+        if finding.verdict:
+            return finding.verdict, finding.message
     assert trial and all(gate.status == "pass" for gate in (trial.control, *trial.gates))
-    claimed = trial.gates[-1].loss
+    claimed = CLAIMS[trial.stream.settings.claim].loss
     worst = max((gate for gate in trial.gates if gate.loss is claimed), key=lambda g: g.estimate)
     reason = (
         f"On this study the {claimed.words} of {name} is below {percent(worst.bound)}: it claims "
@@ -146,7 +157,15 @@ def _decide(findings: list[Finding], trial: Trial | None, name: str) -> tuple[De
 class Referee:
     """Judges any number of methods on the same draws of one study."""
 
-    def __init__(self, study: Study, settings: Settings, device: Any, batch: int | None = None):
+    def __init__(
+        self,
+        study: Study,
+        settings: Settings,
+        device: Any,
+        batch: int | None = None,
+        family: Callable[[Study], Family] = family_of,
+    ):
+        self._family = family
         self.study, self.settings, self.device, self._batch = study, settings, device, batch
         self._stream: Stream | None = None
 
@@ -154,7 +173,8 @@ class Referee:
     def stream(self) -> Stream:
         if self._stream is None:
             with jax.default_device(self.device):
-                self._stream = Stream(self.study, self.settings, self.device, self._batch)
+                nulls = self._family(self.study)
+                self._stream = Stream(nulls, self.settings, self.device, self._batch)
         return self._stream
 
     def judge(
@@ -180,7 +200,9 @@ class Referee:
             findings=tuple(findings),
             curves=hearing.curves if hearing else (),
             reference=hearing.reference_curves if hearing else (),
-            nulls=summary.nulls_used(trial) if trial else (),
+            nulls=tuple(self.stream.nulls.describe(self.stream.names, trial.planting))
+            if trial
+            else (),
             assumptions=summary.assumptions(self.study),
             study=summary.summarise(self.study),
             method=method.identity,

@@ -6,9 +6,9 @@ from typing import get_args
 
 from calibrant.claims import CLAIMS
 from calibrant.claims.claim import TOLERANCE
+from calibrant.claims.outcome import Reports
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import Correction
-from calibrant.nulls.replace import NULLS
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,6 @@ class Settings:
             raise unknown("claim", self.claim, CLAIMS)
         if self.correction not in (None, *(known := get_args(Correction))):
             raise unknown("correction", str(self.correction), known)
-        for name in set(self.nulls) - set(NULLS):
-            raise unknown("null", name, NULLS)
         if not 0 < self.level <= 0.5:
             raise InputError(f"The level must be above 0 and at most 0.5, not {self.level}.")
         if not 0 < self.risk <= 0.5:
@@ -46,14 +44,15 @@ class Settings:
             raise InputError(f"Attempt {self.attempt + 1} is past the {self.attempts} allowed.")
 
     @property
-    def lists(self) -> bool:
-        """Whether the claim is about a list, and not about single tests."""
-        return CLAIMS[self.claim].correction != "none"
+    def reports(self) -> Reports:
+        return CLAIMS[self.claim].reports
 
     @property
     def listing(self) -> Correction:
-        """What turns p-values into a list. A claim about single tests takes no correction."""
-        return (self.correction if self.lists else None) or CLAIMS[self.claim].correction
+        """What turns p-values into a list. Only a claim about a list takes a correction."""
+        return (
+            (self.correction or CLAIMS[self.claim].correction) if self.reports == "list" else "none"
+        )
 
     @property
     def terms(self) -> tuple[object, ...]:

@@ -9,14 +9,16 @@ import jax
 import numpy as np
 
 from calibrant import device as devices
+from calibrant.claims import CLAIMS
 from calibrant.claims.outcome import OUTCOME, Outcomes, score
-from calibrant.errors import InputError
+from calibrant.errors import InputError, some
 from calibrant.methods.protocol import Draws, Runner
 from calibrant.nulls import signal
-from calibrant.nulls.replace import NULLS, Nulls
+from calibrant.nulls.family import Family
 from calibrant.referee.journal import Journal
 from calibrant.referee.settings import Settings
 from calibrant.study import Study
+from calibrant.study.covariates import covariates
 
 
 class Scenario(NamedTuple):
@@ -30,28 +32,36 @@ class Scored(NamedTuple):
     """The text of the first failure, if there was one."""
 
 
-def _fit_to_memory(study: Study, columns: int, device: Any) -> tuple[int, int]:
+def _fit_to_memory(study: Study, device: Any) -> tuple[int, int]:
     """How many replicates make a batch, and how many batches run at once."""
-    samples, features = study.y.shape
+    samples, features = len(study.sheet), int(study.varying.sum())
+    columns = covariates(study).shape[1] + 1
     room = max(devices.memory(device) // (8 * features * (16 * samples + 4 * columns**2 + 256)), 1)
     if device.platform == "cpu":
-        return int(np.clip(2**17 // study.y.size, 1, 16)), min(devices.cores(), room)
+        return int(np.clip(2**17 // (samples * features), 1, 16)), min(devices.cores(), room)
     return min(1 << (room.bit_length() - 1), 128), min(room, 2)
 
 
 class Stream:
-    """A replicate depends on the seed, the attempt, its scenario and its index, and nothing else."""
+    """A replicate depends on the seed, the attempt, its scenario and its index alone."""
 
-    def __init__(self, study: Study, settings: Settings, device: Any, batch: int | None = None):
-        self.study, self.settings, self.device = study, settings, device
-        self.nulls = Nulls(study)
-        fitting, self._threads = _fit_to_memory(
-            study, self.nulls.units.covariates.shape[1] + 1, device
-        )
+    def __init__(self, nulls: Family, settings: Settings, device: Any, batch: int | None = None):
+        self.nulls, self.study, self.settings, self.device = nulls, nulls.study, settings, device
+        fitting, self._threads = _fit_to_memory(nulls.study, device)
         if batch is not None and batch < 1:
             raise InputError("--batch-size must be at least 1.")
         self.batch = batch or fitting
-        self.names = tuple(name for name in NULLS if name in (*self.nulls.names, *settings.nulls))
+        self.names = tuple(
+            dict.fromkeys((*(CLAIMS[settings.claim].nulls or nulls.names), *settings.nulls))
+        )
+        for name in set(self.names) - set(nulls.names):
+            raise InputError(
+                f"The null '{name}' does not apply here. This study has: {some(nulls.names)}."
+            )
+
+    def planting(self, found: bool) -> signal.Name:
+        """What to plant for the gates, given whether anything was found in the real data."""
+        return self.nulls.operating(found) if CLAIMS[self.settings.claim].with_signal else "none"
 
     def _key(self, *names: object) -> jax.Array:
         words = [self.settings.seed, zlib.crc32(repr((self.settings.attempt, *names)).encode())]
@@ -75,7 +85,6 @@ class Stream:
         """Each runner's outcomes on the same draws: whole batches, in order, that cover `count`."""
         workers = max(runner.workers or 0 for runner in runners)
         size, settings = workers or self.batch, self.settings
-        self.nulls.planted(scenario.signal)
 
         def batch(first: int) -> list[Scored]:
             with jax.default_device(self.device):
@@ -87,7 +96,7 @@ class Stream:
                             effects,
                             settings.level,
                             settings.listing,
-                            lists=settings.lists,
+                            settings.reports,
                             strong=scenario.signal == "strong",
                         ),
                         next(filter(None, done.errors), None),
@@ -99,7 +108,7 @@ class Stream:
         if workers or len(firsts) == 1:
             yield from map(batch, firsts)
             return
-        # XLA keeps only some of a CPU's cores busy on one batch, and a GPU idles while it is scored.
+        # One batch keeps only some of a CPU's cores busy, and a GPU idles while it is scored.
         with ThreadPoolExecutor(self._threads) as pool:
             for wave in range(0, len(firsts), 16 * self._threads):
                 yield from pool.map(batch, firsts[wave : wave + 16 * self._threads])

@@ -8,12 +8,8 @@ from numpy.typing import NDArray
 from calibrant.claims import CLAIMS
 from calibrant.claims.claim import share
 from calibrant.claims.outcome import THRESHOLDS, Outcomes
-from calibrant.errors import some
-from calibrant.nulls.relabel import log_labellings
-from calibrant.nulls.replace import RELABELLED
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario
-from calibrant.referee.trial import Trial
 from calibrant.referee.verdict import Curves, Summary
 from calibrant.study import Study
 from calibrant.study.sheet import is_factor
@@ -25,7 +21,10 @@ def versions() -> dict[str, str]:
 
 def summarise(study: Study) -> Summary:
     sheet, design = study.sheet, study.design
-    groups = sheet[design.test].value_counts(sort=False) if design.levels else {}
+    tested = sheet.get(design.test)
+    if design.within:
+        tested = tested[sheet[design.within[0]] == design.within[1]]
+    groups = tested.value_counts(sort=False) if design.levels else {}
     return Summary(
         features=len(study.data),
         varying=int(study.varying.sum()),
@@ -58,34 +57,8 @@ def curves(scenario: Scenario, outcomes: Outcomes, settings: Settings) -> Curves
         tuple(_mean(rate)[0] for rate in rates.T),
         *_mean(CLAIMS[settings.claim].loss.of(seen)),
         *_mean(share(seen["discoveries"] - seen["false"], seen["planted"])),
+        *_mean(seen["bias"]),
     )
-
-
-def nulls_used(trial: Trial) -> tuple[str, ...]:
-    nulls, planting = trial.stream.nulls, trial.operating[0].signal
-    study, units = nulls.study, nulls.units
-    how = "by thinning the real reads" if study.kind == "counts" else "by shifting the real values"
-    lines = [f"In every draw, each feature's real effect was replaced with chance alone, {how}."]
-    if RELABELLED not in trial.stream.names:
-        names = some(f"'{name}'" for name in units.continuous)
-        lines.append(f"The labels were not shuffled, since that would cut their tie to {names}.")
-    else:
-        ways = log_labellings(units)
-        count = f"{np.exp(ways):,.0f}" if ways < 20 else f"about 10^{ways / np.log(10):.0f}"
-        what = "whole units" if units.pooled else "samples"
-        within = " within blocks" if len(set(units.block[units.compared])) > 1 else ""
-        lines.append(
-            f"Relabelled: labels were shuffled between {what}{within} ({count} labellings)."
-        )
-    lines.append("Labels kept: the real groups stayed, with their own depths and variances.")
-    falls, rises = np.asarray(nulls.planted(planting).odds).sum(axis=1)
-    lines.append(
-        f"Effects like the real ones were planted: about {rises:,.0f} up and {falls:,.0f} down."
-        if planting == "matched"
-        else "The method found nothing in the real data, so a standard signal was planted: a "
-        "tenth of the features, at 5 standard errors."
-    )
-    return tuple(lines)
 
 
 def assumptions(study: Study) -> tuple[str, ...]:
@@ -98,7 +71,7 @@ def assumptions(study: Study) -> tuple[str, ...]:
         "other data, code or settings.",
         "An error rate is an average. It does not show that any one discovery is true.",
     ]
-    if study.kind == "counts":
+    if study.kind == "counts" and design.test:
         lines.append("Counts are relative: the commonest change is taken to be no change.")
     if design.ignore:
         lines.append(f"These columns were dismissed by the user: {', '.join(design.ignore)}.")

@@ -12,7 +12,7 @@ from calibrant.claims.outcome import OUTCOME, Outcomes
 from calibrant.claims.pvalue import FAR_TAIL, PER_TEST
 from calibrant.claims.soundness import FAILURES, MISSED
 from calibrant.methods.protocol import Runner
-from calibrant.nulls import signal
+from calibrant.nulls import family_of, signal
 from calibrant.referee.journal import Journal
 from calibrant.referee.ledger import Ledger
 from calibrant.referee.stream import Feed, Scenario, Stream
@@ -20,6 +20,12 @@ from calibrant.study import Study
 
 KEPT = 64
 """How many of a scenario's first outcomes are kept, for the report's curves."""
+
+
+def _least(study: Study, runner: Runner) -> int:
+    """The fewest replicates between two chances to stop: few where each one is dear."""
+    size = len(study.sheet) * int(study.varying.sum())
+    return 2 if runner.workers or size > 2**25 else 8 if size > 2**22 else 32
 
 
 class Trial:
@@ -40,27 +46,33 @@ class Trial:
         self.stream, self.runner, self._saving, self._watch = stream, runner, saving, watch
         settings, nulls = stream.settings, stream.names
         claim = CLAIMS[settings.claim]
-        self.least = 2 if runner.workers else 32
+        self.planting, self.least = planting, _least(stream.study, runner)
         self.operating = [Scenario(null, planting) for null in nulls]
         self.complete = [Scenario(null, "none") for null in nulls]
 
+        # Each scenario's losses, and whether each is a gate. The two kinds coincide if nothing is
+        # planted.
+        plan: dict[Scenario, dict[Loss, bool]] = {Scenario(nulls[0], "strong"): {MISSED: True}}
+        rates = (PER_TEST, FAR_TAIL) if claim.reports != "auc" else ()
+        for scenarios, gated, shown in (
+            (self.operating, claim.with_signal, rates),
+            (self.complete, claim.without_signal, (FWER,) if claim.reports == "list" else ()),
+        ):
+            for scenario in scenarios:
+                losses = plan.setdefault(scenario, {})
+                losses |= dict.fromkeys(gated, True)
+                losses |= {loss: False for loss in shown if loss not in losses}
+
         # Passing needs every gate, so needs no correction. Failing needs only one.
-        gates = len(nulls) * len(claim.with_signal + claim.without_signal) + 2
-        risks = settings.own_risk, settings.own_risk / gates
-
-        def ledgers(where: Scenario, gated: tuple[Loss, ...], *shown: Loss) -> list[Ledger]:
-            losses = dict.fromkeys((*gated, *shown))
-            return [Ledger(loss, where, loss in gated, settings.level, risks) for loss in losses]
-
-        (self.failures,) = ledgers(Scenario("all", planting), (FAILURES,))
-        (self.control,) = ledgers(Scenario(nulls[0], "strong"), (MISSED,))
-        self.ledgers = [self.control]
-        for scenario in self.operating:
-            self.ledgers += ledgers(scenario, claim.with_signal, PER_TEST, FAR_TAIL)
-        for scenario in self.complete:
-            shown = [FWER] if claim.loss is not PER_TEST else []
-            self.ledgers += ledgers(scenario, claim.without_signal, *shown)
-        self.gates = [each for each in self.ledgers if each.gate and each is not self.control]
+        gates = 1 + sum(sum(losses.values()) for losses in plan.values())
+        terms = settings.level, (settings.own_risk, settings.own_risk / gates)
+        self.failures = Ledger(FAILURES, Scenario("all", planting), True, *terms)
+        self.ledgers = [
+            Ledger(loss, scenario, gate, *terms)
+            for scenario, losses in plan.items()
+            for loss, gate in losses.items()
+        ]
+        self.control, *self.gates = (ledger for ledger in self.ledgers if ledger.gate)
         self.feeds: dict[Scenario, Feed] = {}
         self.first: dict[Scenario, Outcomes] = {}
 
@@ -79,8 +91,10 @@ class Trial:
 
     def under(self, study: Study) -> "Trial":
         """The same prepared method, on draws that follow another design."""
-        stream = Stream(study, self.stream.settings, self.stream.device, self.stream.batch)
-        return Trial(stream, self.runner, self.operating[0].signal, self._saving, self._watch)
+        stream = Stream(
+            family_of(study), self.stream.settings, self.stream.device, self.stream.batch
+        )
+        return Trial(stream, self.runner, self.planting, self._saving, self._watch)
 
     @property
     def error(self) -> str | None:

@@ -1,6 +1,7 @@
 """What the referee returns. Plain data, from which every report is built."""
 
 from dataclasses import dataclass
+from math import nan
 from typing import Literal
 
 import pandas as pd
@@ -28,7 +29,8 @@ class Point:
 class Check:
     name: str
     """The loss: pvalue, fdr, fwer, tail (the per-test rate at a fiftieth of the level), missed
-    (the share of strong planted effects that were not recovered) or failures."""
+    (the share of strong planted effects that were not recovered), failures, auc, or coverage and
+    coverage-null (the share of intervals that miss a planted effect, and zero)."""
     null: str
     """relabelled or labels-kept; `all` for failures."""
     signal: str
@@ -62,6 +64,9 @@ class Curves:
     power: float
     """The share of the planted effects that were discovered. NaN if none were planted."""
     power_se: float
+    bias: float = nan
+    """For a claim about intervals: by how much estimates overstate the planted effects' size."""
+    bias_se: float = nan
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ class Verdict:
     reason: str
     """One or two plain sentences."""
     discoveries: int | None
-    """On the real data. None if the method did not run."""
+    """On the real data. None if the method did not run, or is a classifier."""
     replicates: int
     """How many times the method was run on draws."""
     checks: tuple[Check, ...]

@@ -46,7 +46,7 @@ def _from_formula(study: Study, formula: str) -> Matrix:
     from formulaic import Formula, SimpleFormula
     from formulaic.errors import FormulaicError
 
-    test = study.design.test
+    design, test = study.design, study.design.test
     try:
         parsed = Formula(formula)
         if not isinstance(parsed, SimpleFormula):
@@ -56,12 +56,16 @@ def _from_formula(study: Study, formula: str) -> Matrix:
             if name not in study.sheet:
                 raise unknown("column", name, study.sheet.columns)
             require_complete(study.sheet, [name])
-        tested = [str(term).replace("`", "") for term in parsed if test in uses[term]]
-        if tested not in ([test], [f"C({test})"]):
+        parts = set(design.interaction) or {test}
+        tested = [term for term in parsed if parts <= set(uses[term])]
+        plain = {*parts, *(f"C({name})" for name in parts)}
+        own = [t for t in tested if {str(f).strip("`") for f in t.factors} <= plain]
+        if not (tested if design.within else own == tested and len(own) == 1):
             raise InputError(
-                f"The formula '{formula}' must hold '{test}' once, as a main effect of its own."
+                f"The formula '{formula}' must hold '{test}' once, as a term of its own. To test "
+                "it at one level of another factor use --within, and for an interaction --test A:B."
             )
-        rest = SimpleFormula([term for term in parsed if test not in uses[term]])
+        rest = SimpleFormula([term for term in parsed if term not in tested])
         matrix = rest.get_model_matrix(study.sheet, na_action="raise", output="numpy")
     except (FormulaicError, SyntaxError) as error:
         raise InputError(f"Cannot use the formula '{formula}': {error}") from error
@@ -77,6 +81,10 @@ def covariates(study: Study, formula: str | None = None) -> Matrix:
     these columns, so a model matrix is always this with the tested variable appended.
     """
     sheet, design = study.sheet, study.design
-    outside = encode(sheet, [design.test])[:, 1:]
+    cells = sheet[[*filter(None, [design.test]), *design.crossed]][~study.compared]
+    cell = np.full(len(sheet), -1)
+    if len(cells):
+        cell[~study.compared] = pd.MultiIndex.from_frame(cells).factorize(sort=True)[0]
+    outside = cell[:, None] == np.arange(cell.max() + 1)
     adjust = encode(sheet, design.adjust) if formula is None else _from_formula(study, formula)
     return independent(np.column_stack([np.ones(len(sheet)), outside, adjust]))

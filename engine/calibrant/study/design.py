@@ -7,6 +7,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Design:
     test: str
+    """Empty if the method finds its own groups."""
     levels: tuple[str, str] | None = None
     """Reference and alternative. In a loaded study, None means that `test` is continuous."""
     adjust: tuple[str, ...] = ()
@@ -14,16 +15,27 @@ class Design:
     ignore: tuple[str, ...] = ()
     factor: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
+    within: tuple[str, str] | None = None
+    """Another factor, and its level at which the contrast is taken."""
+    interaction: tuple[str, ...] = ()
+    """In a loaded study, the two factors whose product `test` is. Both are adjusted for."""
+
+    @property
+    def crossed(self) -> tuple[str, ...]:
+        """The factors that split a unit's samples into groups, beside the tested one."""
+        return (*self.interaction, *(self.within or ())[:1])
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that carry the design."""
-        return (self.test, *self.adjust, *([self.unit] if self.unit else []))
+        return tuple(filter(None, (self.test, *self.adjust, self.unit, *self.crossed)))
 
     def options(self) -> str:
         """The command-line options that declare this design."""
-        words = ["--test", self.test]
-        if self.levels:
+        words = ["--test", self.test] if self.test else []
+        if self.within:
+            words += ["--within", "=".join(self.within)]
+        if self.levels and not self.interaction:
             words += ["--levels", ",".join(self.levels)]
         if self.unit:
             words += ["--unit", self.unit]

@@ -29,7 +29,7 @@ def load(
     layer: str | None = None,
     kind: Kind | None = None,
 ) -> Study:
-    """Read, join and type a study. `data` is a DataFrame, an AnnData object, or a file of either."""
+    """Read, join and type a study. `data` is a DataFrame, an AnnData, or a file of either."""
     data_path = Path(data) if isinstance(data, str | PathLike) else None
     sheet_path = Path(samples) if isinstance(samples, str | PathLike) else None
     if data_path:
@@ -43,15 +43,19 @@ def load(
         raise InputError("--layer applies to AnnData input only.")
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"The data must be a DataFrame, an AnnData or a path, not {type(data)}.")
+    if sheet is None and not design.test:
+        sheet = pd.DataFrame({"sample": data.columns}, index=data.columns)
     if not isinstance(sheet, pd.DataFrame):
         raise InputError("A table needs its sample sheet: give --samples.")
     name = str(data_path or "The matrix")
-    if data.empty or sheet.empty:
+    if data.empty or not len(sheet):
         raise InputError(f"{name if data.empty else sheet_path or 'The sheet'} has no data in it.")
 
     data, sheet = _text_labels(data), _text_labels(sheet)
     ids = data.columns
     data, sheet, notes = match(data, sheet)
+    if not design.test and (design.columns or design.levels):
+        raise InputError("A design needs its tested column: give --test.")
     sheet, design = settle(select(sheet, where or {}), design)
     data, cleaning = matrix.clean(data[sheet.index], name)
     if kind == "counts" and data.to_numpy().min() < 0:

@@ -9,6 +9,8 @@ from scipy import sparse
 
 from calibrant.errors import InputError, unknown
 
+_IDS = "\0ids"
+
 
 def separator(path: Path) -> str:
     """The field separator of a text table: whichever splits its header most."""
@@ -22,14 +24,31 @@ def read_table(path: Path, text: bool = False) -> pd.DataFrame:
     """A delimited table, compressed or not, indexed by its first column as text."""
     try:
         sep = separator(path)
-        header = pd.read_csv(path, sep=sep, header=None, nrows=1, dtype=str).iloc[0].dropna()
+        header = pd.read_csv(path, sep=sep, header=None, nrows=1, dtype=str, na_filter=False).iloc[
+            0
+        ]
         if header.duplicated().any():
             twice = header[header.duplicated()].iloc[0]
             raise InputError(f"the column '{twice}' occurs twice. Give each column its own name")
-        table = pd.read_csv(path, sep=sep, index_col=0, dtype=str if text else {0: str})
+        # R's write.table leaves the first column without a name.
+        first = pd.read_csv(path, sep=sep, nrows=1, dtype=str)
+        unnamed = len(first) > 0 and not isinstance(first.index, pd.RangeIndex)
+        if first.index.nlevels > 1:
+            raise InputError("line 2 has more fields than the header")
+        names = [_IDS, *header.iloc[0 if unnamed else 1 :]]
+        types = dict.fromkeys(names[1:], str) if text else None
+        table = pd.read_csv(
+            path,
+            sep=sep,
+            skiprows=1,
+            names=names,
+            dtype=types,
+            converters={_IDS: str},
+            index_col=False,
+        )
     except (OSError, ValueError, EOFError) as error:
         raise InputError(f"Cannot read {path} as a table: {str(error).strip()}.") from error
-    return table
+    return table.set_index(_IDS).rename_axis(None if unnamed else header.iloc[0])
 
 
 def read_annotated(path: Path) -> Any:

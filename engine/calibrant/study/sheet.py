@@ -11,7 +11,10 @@ from calibrant.errors import InputError, some, unknown
 from calibrant.study.design import Design
 
 UNIT_WORDS = "donor|patient|subject|individual|ind|participant|mouse|animal|pair|family|litter"
-BATCH_WORDS = "batch|lane|run|plate|flowcell|chip|slide|site|cent(er|re)|pool|block|cage"
+BATCH_WORDS = (
+    "batch|lane|run|plate|flowcell|chip|slide|site|cent(er|re)|pool|block|cage|date|kit|prep"
+    "|operator"
+)
 CONTROL_WORDS = (
     "control|ctrl|ctl|untreated|unstimulated|wt|wild.?type|normal|healthy|mock|vehicle|dmso"
     "|placebo|baseline|ref|reference"
@@ -29,6 +32,7 @@ def is_factor(column: pd.Series) -> bool:
 
 
 def _text(column: pd.Series) -> pd.Series:
+    column = column.astype(object).infer_objects()
     if column.dtype.kind == "f":
         column = column.convert_dtypes()
     text = column.astype(object).map(lambda value: str(value).strip(), na_action="ignore")
@@ -63,11 +67,11 @@ def _looks_coded(name: str, numbers: pd.Series) -> bool:
     return bool(counted and repeated) or named_like(name, f"{UNIT_WORDS}|{BATCH_WORDS}")
 
 
-def _typed(column: pd.Series, design: Design) -> pd.Series:
+def _typed(column: pd.Series, factor: bool, numeric: bool) -> pd.Series:
     name, text = str(column.name), _text(column)
     numbers = pd.to_numeric(text, errors="coerce").replace([np.inf, -np.inf], np.nan)
     words = text[numbers.isna() & text.notna()]
-    if name in design.numeric:
+    if numeric:
         if len(words):
             raise InputError(
                 f"'{name}' cannot be numeric: sample '{words.index[0]}' has '{words.iloc[0]}'."
@@ -78,10 +82,13 @@ def _typed(column: pd.Series, design: Design) -> pd.Series:
         return text.astype(pd.CategoricalDtype(order.unique()))
     if len(words):
         return text.astype("category")
-    declared = name in (*design.factor, design.unit) or (name == design.test and design.levels)
-    if declared or _looks_coded(name, numbers):
+    if factor or _looks_coded(name, numbers):
         return text.astype(pd.CategoricalDtype(text[numbers.sort_values().index].dropna().unique()))
     return numbers
+
+
+def control_first(levels: Sequence[str]) -> list[str]:
+    return sorted(levels, key=lambda level: not re.fullmatch(CONTROL_WORDS, level, re.IGNORECASE))
 
 
 def _levels(column: pd.Series, given: tuple[str, str] | None) -> tuple[str, str]:
@@ -99,8 +106,8 @@ def _levels(column: pd.Series, given: tuple[str, str] | None) -> tuple[str, str]
             f"'{column.name}' has {len(present)} level(s): {some(present)}. "
             + (cure if len(present) > 2 else "A comparison needs two.")
         )
-    present.sort(key=lambda level: re.fullmatch(CONTROL_WORDS, level, re.IGNORECASE) is None)
-    return present[0], present[1]
+    first, second = control_first(present)
+    return first, second
 
 
 def require_complete(sheet: pd.DataFrame, columns: Sequence[str]) -> None:
@@ -112,24 +119,52 @@ def require_complete(sheet: pd.DataFrame, columns: Sequence[str]) -> None:
             )
 
 
+def _interaction(sheet: pd.DataFrame, design: Design) -> tuple[pd.DataFrame, Design]:
+    """Testing A:B is testing one cell of a two by two table, given both main effects."""
+    parts = tuple(design.test.split(":"))
+    if design.levels or design.within:
+        raise InputError("An interaction takes neither --levels nor --within.")
+    sheet, _ = settle(sheet, replace(design, test="", factor=(*design.factor, *parts)))
+    cell = np.ones(len(sheet), dtype=bool)
+    for name in parts:
+        if (count := sheet[name].nunique()) != 2:
+            raise InputError(
+                f"An interaction needs two levels of '{name}', not {count}. Keep two with --where."
+            )
+        sheet[name] = sheet[name].cat.reorder_categories(_levels(sheet[name], None))
+        cell &= np.asarray(sheet[name].cat.codes == 1)
+    levels = "additive", ":".join(sheet[name].cat.categories[1] for name in parts)
+    sheet[design.test] = pd.Categorical.from_codes(cell.astype(int), levels)
+    adjust = tuple(dict.fromkeys((*design.adjust, *parts)))
+    return sheet, replace(design, levels=levels, adjust=adjust, interaction=parts)
+
+
 def settle(sheet: pd.DataFrame, design: Design) -> tuple[pd.DataFrame, Design]:
     """Return the sheet with typed columns, and the design with its contrast named."""
+    if design.test not in sheet and design.test.count(":") == 1:
+        return _interaction(sheet, design)
     for name in (*design.columns, *design.ignore, *design.factor, *design.numeric):
         if name not in sheet:
             raise unknown("column", name, sheet.columns)
     if design.test in design.columns[1:]:
-        raise InputError(f"'{design.test}' is tested, so it cannot be a unit or an adjustment too.")
-    factors = {*design.factor, design.unit, *([design.test] if design.levels else [])}
+        raise InputError(f"'{design.test}' is tested, so it can have no other part in the design.")
+    factors = {*design.factor, *design.crossed, design.unit, design.levels and design.test}
     if both := factors.intersection(design.numeric):
         raise InputError(f"{some(both)} is used as a factor, so it cannot be --numeric.")
-    sheet = pd.DataFrame({name: _typed(sheet[name], design) for name in sheet})
+    typed = {name: _typed(sheet[name], name in factors, name in design.numeric) for name in sheet}
+    sheet = pd.DataFrame(typed, index=sheet.index)
     require_complete(sheet, design.columns)
+    if not design.test:
+        return sheet, design
+    inside = select(sheet, {design.within[0]: design.within[1:]}) if design.within else sheet
     tested = sheet[design.test]
     if not is_factor(tested):
+        if design.within:
+            raise InputError("--within needs a tested factor. For a number, use --where.")
         if tested.nunique() < 2:
             raise InputError(f"'{design.test}' is the same for every sample.")
         return sheet, design
-    levels = _levels(tested, design.levels)
+    levels = _levels(inside[design.test].cat.remove_unused_categories(), design.levels)
     others = [level for level in tested.cat.categories if level not in levels]
     sheet[design.test] = tested.cat.reorder_categories([*levels, *others])
     return sheet, replace(design, levels=levels)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from calibrant.study.design import Design
 
-Kind = Literal["counts", "continuous"]
+Kind = Literal["counts", "continuous", "genotypes"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Source:
     samples: Path | None = None
     annotated: Any = None
     """The AnnData object, cut to the study's samples, if the input was one."""
+    variants: pd.DataFrame | None = None
+    """For genotypes, each feature's `chromosome` and `position`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,25 +53,34 @@ class Study:
     @cached_property
     def compared(self) -> NDArray[np.bool_]:
         """Which samples belong to the contrast. The others only stay in the fit."""
-        if self.design.levels is None:
-            return np.ones(len(self.sheet), dtype=bool)
-        return np.asarray(self.sheet[self.design.test].isin(self.design.levels))
+        design, inside = self.design, np.ones(len(self.sheet), dtype=bool)
+        if design.levels:
+            inside &= np.asarray(self.sheet[design.test].isin(design.levels))
+        if design.within:
+            inside &= np.asarray(self.sheet[design.within[0]] == design.within[1])
+        return inside
 
     @cached_property
     def x(self) -> NDArray[np.float32]:
         """The tested variable: 1 in the alternative group and else 0, or its centred value."""
+        if not self.design.test:
+            return np.zeros(len(self.sheet), dtype=np.float32)
         column = self.sheet[self.design.test]
         tested = column == self.design.levels[1] if self.design.levels else column - column.mean()
-        return np.asarray(tested, dtype=np.float32)
+        return np.asarray(tested * self.compared, dtype=np.float32)
 
     def sheet_with(self, x: ArrayLike) -> pd.DataFrame:
-        """A fresh copy of the sheet in which the tested variable is a rearrangement `x` of it."""
-        sheet = self.sheet.copy()
+        """A fresh copy of the sheet in which the tested variable is `x`, coded as `self.x`."""
+        sheet, test = self.sheet.copy(), self.design.test
+        if not test:
+            return sheet
+        if not np.isin(x, self.x).all():  # a simulated trait, and no rearrangement
+            return sheet.assign(**{test: np.asarray(x) + sheet[test].mean()})
         rows = np.flatnonzero(self.compared)
         values, first = np.unique(self.x[rows], return_index=True)
         holder = np.arange(len(sheet))
         holder[rows] = rows[first[np.searchsorted(values, np.asarray(x)[rows])]]
-        sheet[self.design.test] = self.sheet[self.design.test].array[holder]
+        sheet[test] = self.sheet[test].array[holder]
         return sheet
 
     def data_with(self, y: ArrayLike | None) -> pd.DataFrame:

@@ -26,7 +26,8 @@ class Units:
     """Labels may be exchanged between rows of one block."""
     covariates: Matrix
     continuous: tuple[str, ...]
-    """Adjustments that cannot be blocks: numbers, and factors that vary within a row."""
+    """Adjustments that cannot be blocks: numbers, factors that vary within a row, and the two
+    factors of a tested interaction."""
 
     def __len__(self) -> int:
         return len(self.x)
@@ -59,15 +60,19 @@ def units_of(study: Study) -> Units:
     row = np.arange(len(sheet))
     strata = [np.asarray(study.compared, dtype=np.intp)]
     if design.unit:
-        row = _codes(sheet[design.unit], sheet[design.test])
-        groups = sheet.groupby(design.unit, observed=True)[design.test].transform("nunique")
+        row = _codes(*(sheet[name] for name in (design.unit, design.test, *design.crossed)))
+        groups = (
+            pd.Series(row).groupby(sheet[design.unit].cat.codes.to_numpy()).transform("nunique")
+        )
         shared = np.where(groups > 1, sheet[design.unit].cat.codes, -1)
         strata.append(shared)
         fixed = np.column_stack([fixed, encode(pd.DataFrame({"u": pd.Categorical(shared)}), ["u"])])
     continuous = tuple(
         name
         for name in design.adjust
-        if not is_factor(sheet[name]) or _codes(row, sheet[name]).max() > row.max()
+        if name in design.interaction
+        or not is_factor(sheet[name])
+        or _codes(row, sheet[name]).max() > row.max()
     )
     strata += [sheet[name] for name in design.adjust if name not in continuous]
     first = np.unique(row, return_index=True)[1]

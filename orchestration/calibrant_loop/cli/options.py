@@ -37,6 +37,12 @@ def _where(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dic
     return where
 
 
+def _within(_: click.Context, __: click.Parameter, text: str | None) -> dict[str, str] | None:
+    if text is not None and "=" not in text:
+        raise click.BadParameter(f"'{text}' is not COLUMN=VALUE.")
+    return None if text is None else dict([text.split("=", 1)])
+
+
 study = _all(
     click.argument("data", type=_FILE),
     click.option("--samples", type=_FILE, help="The sample sheet; its first column holds the ids."),
@@ -53,7 +59,15 @@ study = _all(
         callback=_where,
         help="Keep only these samples. Repeatable.",
     ),
-    click.option("--test", metavar="COLUMN", required=True, help="The tested variable."),
+    click.option(
+        "--test", metavar="COLUMN", help="The tested variable, or A:B for an interaction."
+    ),
+    click.option(
+        "--within",
+        metavar="COLUMN=VALUE",
+        callback=_within,
+        help="Take the contrast at this level.",
+    ),
     click.option("--levels", metavar="REF,ALT", callback=_levels, help="The contrast."),
     _columns("--adjust", "Something that must be adjusted for."),
     click.option("--unit", metavar="COLUMN", help="The independent unit, such as the donor."),
@@ -88,7 +102,9 @@ outside = _all(
 
 trial = _all(
     click.option("--formula", help='A built-in\'s model, as in "~ batch + condition".'),
-    click.option("--claim", default="fdr", metavar="[fdr|fwer|pvalue]", show_default=True),
+    click.option(
+        "--claim", default="fdr", metavar="[fdr|fwer|pvalue|coverage|auc]", show_default=True
+    ),
     click.option("--level", default=0.05, show_default=True, help="The claimed error rate."),
     click.option(
         "--correction",

@@ -31,6 +31,8 @@ def show(verb: Callable[..., T], out: Path | None, **given: Any) -> T:
 
     from calibrant.report import terminal
 
+    if out is None and given.get("resume"):
+        raise InputError("To resume, give the earlier run's folder with --out.")
     out = out or new_folder(verb.__name__)
     try:
         result = verb(out=out, **given)
@@ -58,6 +60,7 @@ def _jax_method(path: str, name: str) -> Any:
 
 def _methods(names: tuple[str, ...], commands: tuple[str, ...], given: dict[str, Any]) -> list[Any]:
     """Takes the options of outside methods out of `given`."""
+    from calibrant.methods.resolve import names_built_in
     from calibrant_loop.workers import external
 
     terms = {name: given.pop(name) for name in ("writes", "sandbox", "timeout", "workers")}
@@ -67,8 +70,8 @@ def _methods(names: tuple[str, ...], commands: tuple[str, ...], given: dict[str,
         if path.endswith(".py"):
             methods.append(_jax_method(path, function))
         else:
-            methods.append(external(name, **terms) if Path(name).suffix else name)
-    on_host = commands or any(Path(name).suffix and ".py:" not in name for name in names)
+            methods.append(name if names_built_in(name) else external(name, **terms))
+    on_host = commands or any(not names_built_in(name) and ".py:" not in name for name in names)
     for option, value in terms.items():
         if value is not None and not on_host:
             raise InputError(f"--{option} applies to a script or a command only.")

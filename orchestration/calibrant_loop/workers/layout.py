@@ -85,13 +85,17 @@ def sheet_writer(study: Study) -> Writer:
         return lambda draw, path: study.sheet_with(draw.x).to_csv(path, index_label="sample")
     text, test = _Text(study.source.samples), study.design.test
     rows = text.labelled.index.get_indexer(study.sheet.index)
-    column = text.labelled.columns.get_loc(test)
     text.rows = np.isin(np.arange(len(text.rows)), rows)
+    if test not in text.labelled:  # none, or an interaction: either way no label moves
+        return lambda draw, path: text.write(text.cells, path)
+    column = text.labelled.columns.get_loc(test)
     spelling = dict(zip(study.sheet[test], text.cells[rows, column], strict=True))
 
     def write(draw: Draw, path: Path) -> None:
         cells = text.cells.copy()
-        cells[rows, column] = [spelling[value] for value in study.sheet_with(draw.x)[test]]
+        cells[rows, column] = [
+            spelling.get(value, str(value)) for value in study.sheet_with(draw.x)[test]
+        ]
         text.write(cells, path)
 
     return write

@@ -62,6 +62,9 @@ local(envir = new.env(parent = baseenv()), {
   }
 
   hand_in_table <- function(table) {
+    if (is.numeric(table) && length(table) == 1 && !any(tolower(names(table)) != "auc")) {
+      table <- data.frame(auc = as.double(table))
+    }
     if (is.numeric(table) && is.null(dim(table)) && !is.null(names(table))) {
       table <- data.frame(feature = names(table), pvalue = unname(table))
     }

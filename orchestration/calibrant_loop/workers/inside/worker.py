@@ -51,6 +51,8 @@ def executed(script: Path, name: str) -> Iterator[ModuleType]:
 
 def call(analyze: Any) -> None:
     table = analyze(*exchange.to_arguments(exchange.decode((GIVEN / "draw").read_bytes())))
+    if isinstance(table, float | np.floating | int):
+        table = pd.DataFrame({"auc": [float(table)]})
     if isinstance(table, pd.Series):
         table = table.to_frame(table.name or "pvalue")
     if not isinstance(table, pd.DataFrame):

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from calibrant.simulate.samplers import binomial_quantile, student_pair, thin
+from calibrant.numerics.samplers import binomial_quantile, student_pair, thin
 
 EVEN = ((np.arange(100_000) + 0.5) / 100_000).astype(np.float32)
 

@@ -1,4 +1,4 @@
-"""Samplers without rejection: a fixed amount of arithmetic per draw, which every device vectorises."""
+"""Samplers that take a fixed amount of arithmetic per draw, so that every device vectorises."""
 
 import jax
 import jax.numpy as jnp
@@ -53,3 +53,43 @@ def student_pair(u: jax.Array, v: jax.Array, df: jax.Array) -> tuple[jax.Array, 
     """Two normal draws over one shared chi-square scale, from two uniforms, by the polar method."""
     radius = jnp.sqrt(df * jnp.expm1(-2 * jnp.log(u) / df))
     return radius * jnp.cos(2 * jnp.pi * v), radius * jnp.sin(2 * jnp.pi * v)
+
+
+def gamma(
+    key: jax.Array, shape: jax.Array, size: tuple[int, ...], *, log: bool = False
+) -> jax.Array:
+    """Marsaglia and Tsang's method, with three proposals. Logs keep tiny shapes apart.
+
+    At most one draw in 400 gets to the third, which is taken untested: it is itself within a few
+    percent of the distribution.
+    """
+    u = open_uniform(key, (6, *size))
+    boosted = shape < 1
+    d = jnp.where(boosted, shape + 1, shape) - 1 / 3
+    drawn = None
+    for index in range(3):
+        z = 2**0.5 * lax.erf_inv(2 * u[index] - 1)
+        step = jnp.maximum(z / jnp.sqrt(9 * d), -0.999)
+        # The log of the acceptance probability cancels badly for small steps; its series does not.
+        exact = 3 * jnp.log1p(step) - step * (3 - step * (1.5 - step))
+        log_accept = d * jnp.where(jnp.abs(step) < 0.05, step**4 * (0.6 * step - 0.75), exact)
+        drawn = (
+            step if drawn is None else jnp.where(jnp.log(u[2 + index]) < log_accept, step, drawn)
+        )
+    assert drawn is not None
+    logs = jnp.log(d) + 3 * jnp.log1p(drawn) + jnp.where(boosted, jnp.log(u[5]) / shape, 0)
+    return logs if log else jnp.exp(logs)
+
+
+def poisson(key: jax.Array, mean: jax.Array) -> jax.Array:
+    """As the limit of a binomial distribution."""
+    rare = 2.0**-20
+    return binomial_quantile(
+        open_uniform(key, mean.shape), (mean + 1) / rare, jnp.log(rare * mean / (mean + 1))
+    )
+
+
+def negative_binomial(key: jax.Array, mean: jax.Array, dispersion: jax.Array) -> jax.Array:
+    """Counts with variance mean + dispersion * mean^2."""
+    first, second = jax.random.split(key)
+    return poisson(second, mean * dispersion * gamma(first, 1 / dispersion, mean.shape))

@@ -1,0 +1,32 @@
+"""From samples to independent units, on the device."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from calibrant.study.units import Units
+
+
+class Pooling(NamedTuple):
+    """`Units` as arrays."""
+
+    of_sample: jax.Array
+    first: jax.Array
+    size: jax.Array
+    compared: jax.Array
+    basis: jax.Array
+
+    def pool(self, y: jax.Array, counts: bool) -> jax.Array:
+        """Each unit's total counts, or its mean of other values."""
+        if len(self.first) == len(y):
+            return y
+        member = self.of_sample == jnp.arange(len(self.first))[:, None]
+        return (member if counts else member / self.size[:, None]) @ y
+
+
+def pooling_of(units: Units) -> Pooling:
+    _, first, size = np.unique(units.of_sample, return_index=True, return_counts=True)
+    basis = np.linalg.qr(units.covariates)[0]
+    return Pooling(*jax.device_put((units.of_sample, first, size, units.compared, basis)))

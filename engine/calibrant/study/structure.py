@@ -1,0 +1,156 @@
+"""Finding the columns of the sheet that structure the data, but are not in its design."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import betaincc
+
+from calibrant.study.covariates import Matrix, determines, encode, independent
+from calibrant.study.sheet import BATCH_WORDS, UNIT_WORDS, is_factor, named_like
+from calibrant.study.study import Study
+from calibrant.study.units import Units, units_of
+
+_QUALITY = (
+    r"(log1p_)?(n_?(genes|counts?|features?|umis?)|total_(counts|features)|subsets_"
+    r"|(pct|percent)[._](counts|mt|mito|ribo|rp|hb)|lib(rary)?[._]?size|size_?factor"
+    r"|norm[._]factors|(predicted_)?doublet|scrublet|(sum|detected|total)$|(s|g2m)[._]score"
+    r"|(umap|tsne)_?\d)"
+)
+_ID_WORDS = "id|sample|index|number|no|replicate|barcode"
+_FALSE_ALARMS = 0.05
+_FEATURES = 1000
+
+
+class Suspect(NamedTuple):
+    name: str
+    study: Study
+    """With the column declared."""
+    columns: Matrix | None
+    """What it would add to the model. None if its name alone makes it worth a trial."""
+    given: Matrix | None = None
+    """What must be allowed for first."""
+
+    @property
+    def is_unit(self) -> bool:
+        return self.study.design.unit == self.name
+
+
+def _filled(column: pd.Series) -> pd.Series:
+    if not is_factor(column):
+        return column.fillna(column.mean())
+    if column.notna().all():
+        return column
+    return column.astype(object).fillna("(missing)").astype("category")
+
+
+def _fixes(first: pd.Series, second: pd.Series) -> bool:
+    """Whether the value of `first` tells that of `second`."""
+    return bool(second.groupby(first, observed=True).nunique().max() <= 1)
+
+
+def _readings(study: Study, name: str) -> Iterator[Suspect]:
+    """The parts that a column could play: the unit, an adjustment, both or neither."""
+    sheet, design = study.sheet, study.design
+    tested, column = sheet[design.test][study.compared], _filled(sheet[name])
+    levels = column[study.compared].nunique()
+    nested = _fixes(column[study.compared], tested)
+    if nested and 2 * levels <= len(tested):
+        column = column.astype("category")  # donors with numbers for names
+    sheet = sheet.assign(**{name: column})
+    columns = encode(sheet, [name])
+    others = tuple(each for each in design.adjust if each != name)
+    as_unit = replace(study, sheet=sheet, design=replace(design, adjust=others, unit=name))
+    adjusted = replace(study, sheet=sheet, design=replace(design, adjust=(*others, name)))
+    named_unit = named_like(name, UNIT_WORDS)
+
+    if design.levels and _fixes(tested, column[study.compared]):  # a synonym or a coarsening
+        if named_unit or named_like(name, BATCH_WORDS):
+            yield Suspect(name, as_unit if named_unit else adjusted, None)
+        return
+    if not is_factor(column):
+        yield Suspect(name, adjusted, columns)
+    elif nested:
+        if design.unit is None or _fixes(sheet[design.unit], column):
+            yield Suspect(name, as_unit, None if named_unit and design.unit is None else columns)
+    else:
+        yield Suspect(name, adjusted, columns)
+        # Donors in both groups: their samples are not independent if each responds in its own way.
+        cells = sheet.groupby([name, design.test], observed=True).ngroups
+        if design.unit is None and 2 * cells <= len(sheet) and (named_unit or levels > 2):
+            yield Suspect(
+                name, as_unit, None if named_unit else columns * study.x[:, None], columns
+            )
+
+
+def _candidates(study: Study, units: Units) -> Iterator[Suspect]:
+    sheet, design = study.sheet, study.design
+    spoken_for = {design.test, design.unit, *design.crossed, *design.ignore}
+    for name in sheet.columns[~sheet.columns.str.match(_QUALITY, case=False)]:
+        column, known = sheet[name], sheet[name].notna() & study.compared
+        if name in spoken_for or min(sheet[design.test][known].nunique(), column.nunique()) < 2:
+            continue
+        if column.is_unique and (is_factor(column) or named_like(name, _ID_WORDS)):
+            continue
+        for suspect in _readings(study, name):
+            added = suspect.columns
+            if added is None or not determines(_model(units), units.mean(added)):
+                yield suspect
+
+
+def _model(units: Units) -> Matrix:
+    return np.column_stack([units.covariates, units.x])
+
+
+def _residuals(study: Study, units: Units) -> Matrix:
+    """Standardised residuals of the declared model, in a sample of well-measured features."""
+    y = units.mean(study.y.astype(np.float64)) if units.pooled else study.y
+    best = np.argsort(-y.sum(axis=0))[: 2 * _FEATURES] if study.kind == "counts" else slice(None)
+    y, depth = y[:, best].astype(np.float64), y.sum(axis=1, keepdims=True)
+    y = y[:, :: max(y.shape[1] // _FEATURES, 1)]
+    if study.kind == "counts":
+        y = np.log(y / depth * depth.mean() + 1)
+    basis = np.linalg.qr(_model(units))[0]
+    residuals = y - basis @ (basis.T @ y)
+    return np.asarray(residuals / (np.linalg.norm(residuals, axis=0) + 1e-12))
+
+
+def _p_value(residuals: Matrix, model: Matrix, columns: Matrix) -> float:
+    """Whether the columns explain more than random directions would, whatever the correlation.
+
+    The share explained is matched by its exact mean and variance to a beta distribution.
+    """
+    model = independent(model)
+    basis = np.linalg.qr(independent(np.column_stack([model, columns])))[0]
+    known, added = np.split(basis, [model.shape[1]], axis=1)
+    df, rank = len(model) - model.shape[1], added.shape[1]
+    if not 0 < rank < df:
+        return 1.0
+    residuals = residuals - known @ (known.T @ residuals)
+    whole, short = np.sum(residuals**2), min(residuals, residuals.T, key=len)
+    square = np.sum((short @ short.T) ** 2) / whole**2
+    mean = rank / df
+    variance = 2 * rank * (df - rank) * (square - 1 / df) / (df * (df - 1) * (df + 2))
+    size = mean * (1 - mean) / max(variance, 1e-30) - 1
+    explained = min(np.sum((added.T @ residuals) ** 2) / whole, 1)
+    return float(betaincc(mean * size, (1 - mean) * size, explained))
+
+
+def suspects(study: Study) -> list[Suspect]:
+    """The columns that structure the data, correcting across columns. Units come first."""
+    units = units_of(study)
+    candidates = list(_candidates(study, units))
+    if not candidates:
+        return []
+    residuals, model = _residuals(study, units), _model(units)
+    found = []
+    for suspect in candidates:
+        p = 0.0
+        if suspect.columns is not None:
+            given = [] if suspect.given is None else [units.mean(suspect.given)]
+            p = _p_value(residuals, np.column_stack([model, *given]), units.mean(suspect.columns))
+        if p <= _FALSE_ALARMS / len(candidates):
+            found.append((not suspect.is_unit, p, suspect))
+    return [suspect for *_, suspect in sorted(found, key=lambda each: each[:2])]
