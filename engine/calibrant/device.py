@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 import jax
@@ -61,6 +62,22 @@ def memory(device: Any) -> int:
     """Bytes that the engine can count on."""
     stats = device.memory_stats()
     return int(stats["bytes_limit"] if stats else psutil.virtual_memory().total // 2)
+
+
+@cache
+def _unoptimised(function: Callable[..., T], static: tuple[int, ...]) -> Callable[..., T]:
+    older = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+    options = {"xla_backend_optimization_level": 0, **older}
+    return jax.jit(function, static_argnums=static, compiler_options=options)
+
+
+def for_one_use(
+    function: Callable[..., T], static: tuple[int, ...], y: jax.Array
+) -> Callable[..., T]:
+    """Compile a function that runs once on `y`. If that is small, optimising would not pay."""
+    if y.size <= 2**21 and y.device.platform == "cpu":
+        return _unoptimised(function, static)
+    return jax.jit(function, static_argnums=static)
 
 
 def over_replicates(one: Callable[[Any], T], batch: Any) -> T:

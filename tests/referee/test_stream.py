@@ -9,7 +9,7 @@ import pytest
 from calibrant import device
 from calibrant.claims.outcome import count_batch
 from calibrant.methods import built_in
-from calibrant.methods.batched import model_of, run_batch
+from calibrant.methods.batched import DeviceMethod, model_of, run_batch
 from calibrant.methods.pooling import pooling_of
 from calibrant.nulls import family_of
 from calibrant.nulls.effects import fit_effects
@@ -82,10 +82,14 @@ def test_the_engine_lowers_for_accelerators(study, platform):
     result = jax.eval_shape(run_batch, built_in()["t"].test, model, draws)
     planting = nulls.planted("matched"), True, draws.key[0], np.arange(4)
     programs = [
-        (fit_effects, study.y, study.x, layout, True, True),
+        (jax.jit(fit_effects, static_argnums=(3, 4)), study.y, study.x, layout, True, True),
         (draw_batch, nulls.source, *planting, "counts", True),
         (count_batch, result, effects, 0.05, "bh"),
-        *((run_batch, method.test, model, draws) for method in built_in().values()),
+        *(
+            (run_batch, method.test, model, draws)
+            for method in built_in().values()
+            if type(method) is DeviceMethod
+        ),
     ]
     for program, *arguments in programs:
         exported = jax.export.export(program, platforms=[platform])(*arguments)

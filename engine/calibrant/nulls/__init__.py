@@ -7,4 +7,8 @@ from calibrant.study import Study
 
 
 def family_of(study: Study) -> Family:
+    if study.kind == "genotypes":
+        from calibrant.nulls.traits import Traits
+
+        return Traits(study)
     return Replacement(study) if study.design.test else Population(study)

@@ -4,7 +4,6 @@ Subtracting a draw from this posterior leaves an estimate that is a fresh draw f
 distribution, while the real residuals, outliers and correlation stay as they are.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -157,7 +156,6 @@ def _resist_outliers(fit: _Linear, matrix: jax.Array, precision: jax.Array) -> _
     return _Linear(fit.coefficients + blend * move, fit.residuals + blend * change, fit.weights)
 
 
-@partial(jax.jit, static_argnums=(3, 4))
 def fit_effects(y: jax.Array, x: jax.Array, units: Pooling, counts: bool, grouped: bool) -> Effects:
     with jax.default_matmul_precision("highest"):
         return _fit(y, x, units, counts, grouped)

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.device import over_replicates
+from calibrant.device import for_one_use, over_replicates
 from calibrant.errors import some
 from calibrant.methods import built_in
 from calibrant.methods.pooling import pooling_of
@@ -108,7 +108,8 @@ class Replacement(Family):
         y = fitted = jax.device_put(study.y)
         if scale == "ratios":
             fitted = jnp.log(y + np.quantile(study.y[study.y > 0], 0.01) / 2)
-        effects = fit_effects(fitted, study.x, pooling_of(units), scale == "counts", grouped)
+        fit = for_one_use(fit_effects, (3, 4), y)
+        effects = fit(fitted, study.x, pooling_of(units), scale == "counts", grouped)
         self.effects: Effects = jax.device_get(effects)
         self.error = np.asarray(jax.jit(lambda effects: effects.error)(effects), dtype=np.float64)
         unit_x, of_sample = jax.device_put((units.x, units.of_sample))

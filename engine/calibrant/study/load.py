@@ -32,7 +32,13 @@ def load(
     """Read, join and type a study. `data` is a DataFrame, an AnnData, or a file of either."""
     data_path = Path(data) if isinstance(data, str | PathLike) else None
     sheet_path = Path(samples) if isinstance(samples, str | PathLike) else None
-    if data_path:
+    variants, reading = None, list[str]()
+    if data_path and data_path.suffix == ".bed":
+        from calibrant.study.plink import read_plink
+
+        (data, variants, listed, reading), kind = read_plink(data_path), "genotypes"
+        samples = listed if samples is None else samples
+    elif data_path:
         data = read_annotated(data_path) if data_path.suffix == ".h5ad" else read_table(data_path)
     sheet = read_table(sheet_path, text=True) if sheet_path else samples
     annotated = data if hasattr(data, "obs_names") else None
@@ -67,8 +73,8 @@ def load(
         data = data.astype(float)  # draws of whole intensities are not whole
     if annotated is not None:
         annotated = annotated[ids.isin(sheet.index)] if sheet.index.isin(ids).all() else None
-    source = Source(data_path, sheet_path, annotated)
-    study = Study(data, sheet, design, kind, (*notes, *cleaning), source)
+    source = Source(data_path, sheet_path, annotated, variants)
+    study = Study(data, sheet, design, kind, (*reading, *notes, *cleaning), source)
     if not study.varying.any():
         raise InputError(f"Every feature of {name} is constant, so there is nothing to test.")
     return study

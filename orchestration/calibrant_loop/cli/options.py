@@ -49,7 +49,7 @@ study = _all(
     click.option("--layer", metavar="NAME", help="The layer of an .h5ad file to use."),
     click.option(
         "--kind",
-        type=click.Choice(["counts", "continuous"]),
+        type=click.Choice(["counts", "continuous", "genotypes"]),
         help="What the matrix holds, if it was misjudged.",
     ),
     click.option(

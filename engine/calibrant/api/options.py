@@ -1,33 +1,25 @@
-"""The three verbs: check, compare and permute."""
+"""What the verbs share: their options, and the start of a run."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import Any, NotRequired, TypeAlias, TypedDict, Unpack
+from typing import Any, NotRequired, TypeAlias, TypedDict
 
 import jax
 import pandas as pd
 from rich.console import Console
 
 from calibrant import device as devices
-from calibrant import permutation
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import Correction
-from calibrant.methods.custom import jax_method
-from calibrant.methods.resolve import MethodLike, resolve
-from calibrant.permutation import Permuted
-from calibrant.referee.comparison import Comparison, side_by_side
-from calibrant.referee.referee import Referee, Watcher
+from calibrant.referee.referee import Watcher
 from calibrant.referee.settings import Settings
-from calibrant.referee.summary import summarise, versions
-from calibrant.referee.verdict import Progress, Verdict
+from calibrant.referee.summary import summarise
 from calibrant.report import terminal, writer
 from calibrant.report.progress import progress_bar
 from calibrant.study import Design, Kind, Study, load
-
-__all__ = ["Comparison", "Permuted", "Verdict", "check", "compare", "jax_method", "permute"]
 
 Sheet: TypeAlias = pd.DataFrame | str | PathLike[str] | None
 Columns: TypeAlias = str | Sequence[str]
@@ -72,7 +64,7 @@ def _texts(values: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(str, many)))  # type: ignore[call-overload]
 
 
-def _load(data: Any, samples: Sheet, options: StudyOptions, known: type) -> Study:
+def load_study(data: Any, samples: Sheet, options: StudyOptions, known: type) -> Study:
     for name in options.keys() - known.__annotations__.keys():
         raise unknown("option", name, known.__annotations__)
     within = [(name, str(value)) for name, value in (options.get("within") or {}).items()]
@@ -95,7 +87,7 @@ def _load(data: Any, samples: Sheet, options: StudyOptions, known: type) -> Stud
 
 
 @contextmanager
-def _running(study: Study, options: StudyOptions) -> Iterator[tuple[Any, Path | None, Watcher]]:
+def running(study: Study, options: StudyOptions) -> Iterator[tuple[Any, Path | None, Watcher]]:
     """Choose the device, reserve the output folder, say what was understood, and show progress."""
     device = devices.choose(options.get("device"))
     folder = options.get("out")
@@ -112,71 +104,8 @@ def _running(study: Study, options: StudyOptions) -> Iterator[tuple[Any, Path | 
         yield device, out, watcher
 
 
-def _settings(options: TrialOptions) -> Settings:
+def settings_of(options: TrialOptions) -> Settings:
     given: dict[str, Any] = {**options, "nulls": _texts(options.get("nulls"))}
     return Settings(
         **{each.name: given[each.name] for each in fields(Settings) if each.name in given}
     )
-
-
-def check(
-    data: Any, samples: Sheet = None, *, method: MethodLike, **options: Unpack[TrialOptions]
-) -> Verdict:
-    """Measure whether `method` keeps its claim on this study, and return the verdict.
-
-    `data` is a DataFrame of features by samples with its sheet `samples`, an AnnData whose `.obs`
-    is the sheet, or the path of either. `method` is a built-in's name, a script, a plain function
-    `analyze(data, samples)`, or a `jax_method`. The design is `test`, and optionally `levels`,
-    `adjust` and `unit`; `TrialOptions` lists the rest. Nothing is written unless `out` is given.
-    """
-    study = _load(data, samples, options, TrialOptions)
-    settings, resolved = _settings(options), resolve(method, options.get("formula"))
-    with _running(study, options) as (device, out, watcher):
-        referee = Referee(study, settings, device, options.get("batch_size"))
-        verdict = referee.judge(resolved, watcher, out and out / "evidence")
-    if out:
-        writer.write(verdict, out)
-    return verdict
-
-
-def compare(
-    data: Any,
-    samples: Sheet = None,
-    *,
-    methods: Sequence[MethodLike],
-    **options: Unpack[TrialOptions],
-) -> Comparison:
-    """Check several methods on the same draws. Each verdict is the one that `check` gives."""
-    if isinstance(methods, str) or len(methods) < 2:
-        raise InputError("A comparison needs at least two methods.")
-    study = _load(data, samples, options, TrialOptions)
-    settings = _settings(options)
-    resolved = [resolve(method, options.get("formula")) for method in methods]
-    with _running(study, options) as (device, out, watcher):
-        referee = Referee(study, settings, device, options.get("batch_size"))
-        verdicts = [referee.judge(each, watcher, out and out / "evidence") for each in resolved]
-        comparison = side_by_side(referee, resolved, verdicts, watcher)
-    if out:
-        writer.write(comparison, out)
-    return comparison
-
-
-def permute(
-    data: Any, samples: Sheet = None, *, permutations: int = 9999, **options: Unpack[StudyOptions]
-) -> Permuted:
-    """Permutation p-values and max-T for every feature, relabelling as the design allows."""
-    study, seed = _load(data, samples, options, StudyOptions), options.get("seed", 0)
-    if not study.design.test:
-        raise InputError("Permuting needs the tested column: give --test.")
-    with _running(study, options) as (device, out, watcher):
-        permuted = permutation.permute(
-            study,
-            permutations,
-            seed,
-            lambda done, total: watcher(Progress("permute", "Relabelling", done, total, ())),
-        )
-    facts = {"seed": seed, "device": devices.describe(device), "versions": versions()}
-    permuted = replace(permuted, provenance={"study": summarise(study), **facts})
-    if out:
-        writer.write(permuted, out)
-    return permuted
