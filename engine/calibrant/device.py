@@ -42,6 +42,12 @@ def choose(kind: str | None = None) -> Any:
         ) from error
 
 
+def on_cpu() -> bool:
+    """Whether new work goes to a CPU. JAX traces a function anew when this changes."""
+    chosen = jax.config.jax_default_device or jax.default_backend()  # type: ignore[attr-defined]
+    return bool(getattr(chosen, "platform", chosen) == "cpu")
+
+
 def cores() -> int:
     """How many CPU cores this process may use."""
     process = psutil.Process()
@@ -75,15 +81,12 @@ def for_one_use(
     function: Callable[..., T], static: tuple[int, ...], y: jax.Array
 ) -> Callable[..., T]:
     """Compile a function that runs once on `y`. If that is small, optimising would not pay."""
-    if y.size <= 2**21 and y.device.platform == "cpu":
+    if y.size <= 2**21 and on_cpu():
         return _unoptimised(function, static)
     return jax.jit(function, static_argnums=static)
 
 
 def over_replicates(one: Callable[[Any], T], batch: Any) -> T:
     """Map over the leading axis: in turn on a CPU, to stay in cache, and else all at once."""
-    one = jax.jit(one)
-    result: T = lax.platform_dependent(
-        batch, cpu=lambda each: lax.map(one, each), default=jax.vmap(one)
-    )
+    result: T = lax.map(one, batch) if on_cpu() else jax.vmap(one)(batch)
     return result

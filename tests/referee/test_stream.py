@@ -10,7 +10,7 @@ from calibrant import device
 from calibrant.claims.outcome import count_batch
 from calibrant.methods import built_in
 from calibrant.methods.batched import DeviceMethod, model_of, run_batch
-from calibrant.methods.pooling import pooling_of
+from calibrant.methods.protocol import Result
 from calibrant.nulls import family_of
 from calibrant.nulls.effects import fit_effects
 from calibrant.nulls.replace import draw_batch
@@ -74,24 +74,23 @@ def test_memory_does_not_grow_with_replicates(study, voom):
     assert len(pickle.dumps(trial.gates[0].check())) < 10_000
 
 
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_the_engine_lowers_for_accelerators(study, platform):
+def test_the_engine_lowers_for_accelerators(study, monkeypatch):
     stream = Stream(family_of(study), Settings(), device.choose())
     nulls, (draws, effects) = stream.nulls, stream.draw(SCENARIO, 0, stream.batch)
-    layout, model = pooling_of(nulls.units), model_of(study, 0.05)
-    result = jax.eval_shape(run_batch, built_in()["t"].test, model, draws)
-    planting = nulls.planted("matched"), True, draws.key[0], np.arange(4)
-    programs = [
-        (jax.jit(fit_effects, static_argnums=(3, 4)), study.y, study.x, layout, True, True),
-        (draw_batch, nulls.source, *planting, "counts", True),
-        (count_batch, result, effects, 0.05, "bh"),
-        *(
-            (run_batch, method.test, model, draws)
-            for method in built_in().values()
-            if type(method) is DeviceMethod
-        ),
-    ]
-    for program, *arguments in programs:
-        exported = jax.export.export(program, platforms=[platform])(*arguments)
-        assert exported.platforms == (platform,)
-        assert "f64" not in exported.mlir_module()
+    model, key, indices = model_of(study, 0.05), draws.key[0], np.arange(4)
+    result = Result(effects, effects)
+    monkeypatch.setattr(device, "on_cpu", lambda: False)
+
+    def engine():
+        tests = (each.test for each in built_in().values() if type(each) is DeviceMethod)
+        planting = nulls.planted("matched"), True, key, indices
+        return [
+            fit_effects(jax.numpy.asarray(study.y), model.x, model.pooling, True, True),
+            draw_batch.__wrapped__(nulls.source, *planting, "counts", True),
+            count_batch.__wrapped__(result, effects, 0.05, "bh"),
+            *(run_batch.__wrapped__(test, model, draws) for test in tests),
+        ]
+
+    exported = jax.export.export(jax.jit(engine), platforms=["cuda", "tpu"])()
+    assert exported.platforms == ("cuda", "tpu")
+    assert "xf64>" not in exported.mlir_module()

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from calibrant.device import on_cpu
 from calibrant.errors import InputError
 from calibrant.evidence.multiplicity import adjust
 from calibrant.nulls.relabel import blocks_of, labellings, log_labellings
@@ -48,8 +49,7 @@ def _require_whole(name: str, value: int, least: int, most: int) -> None:
 
 def _tile(total: int, scheme: Scheme, features: int) -> tuple[int, int]:
     """Rows and columns of one product. Few shapes occur, so compiled programs are reused."""
-    on_cpu = jax.device_put(np.float32(0)).device.platform == "cpu"
-    rows, columns = _TILE["cpu" if on_cpu else "accelerator"]
+    rows, columns = _TILE["cpu" if on_cpu() else "accelerator"]
     each = len(scheme.units) if scheme.columns is None else scheme.columns.size
     rows = min(rows, 1 << (total - 1).bit_length(), max(2**25 >> (each - 1).bit_length(), 8))
     return rows, 16 * ceil(features / ceil(features / columns) / 16)

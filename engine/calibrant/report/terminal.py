@@ -1,5 +1,6 @@
 """Results in the terminal. Every string is wrapped as `Text`, so none is ever read as markup."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from rich import box
@@ -61,7 +62,7 @@ def gates(checks: Iterable[Check]) -> Table:
     table = _table(("Gate", "Null"), ("Rate", "Interval", "Bound", "Status"))
     for check in checks:
         table.add_row(
-            text(words.loss(check.name).removeprefix("Share of ").capitalize()),
+            text(re.sub("^Share of (.)", lambda start: start[1].upper(), words.loss(check.name))),
             text(words.draws(check)),
             words.rate(check.estimate),
             words.interval(check),

@@ -12,6 +12,7 @@ from calibrant.findings.inflation import percent
 from calibrant.referee.comparison import Comparison
 from calibrant.referee.settings import Settings
 from calibrant.referee.verdict import Check, Decision, Summary, Verdict
+from calibrant.study import Design
 
 MEANING: dict[Decision, str] = {
     "CERTIFY": "The error rate is under control on this study",
@@ -20,7 +21,8 @@ MEANING: dict[Decision, str] = {
 }
 _LOSSES = {
     loss.name: loss.words
-    for loss in (*(claim.loss for claim in CLAIMS.values()), FAR_TAIL, MISSED, FAILURES)
+    for claim in CLAIMS.values()
+    for loss in (claim.loss, *claim.with_signal, FAR_TAIL, MISSED, FAILURES)
 }
 _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -54,7 +56,8 @@ def counted(count: int, noun: str) -> str:
 
 def loss(name: str) -> str:
     """Capitalised, as a label."""
-    return _LOSSES.get(name, name).capitalize()
+    text = _LOSSES.get(name, name)
+    return text[0].upper() + text[1:]
 
 
 def null(name: str) -> str:
@@ -69,7 +72,25 @@ def draws(check: Check) -> str:
 
 
 def promise(settings: Settings) -> str:
-    return f"{loss(settings.claim).lower()} of at most {percent(settings.level)}"
+    if settings.claim == "auc":
+        return "fairly cross-validated AUC"
+    if settings.claim == "coverage":
+        return f"coverage of at least {percent(1 - settings.level)}"
+    return f"{_LOSSES[settings.claim]} of at most {percent(settings.level)}"
+
+
+def question(design: Design) -> str:
+    return design.test or "groups that the method finds itself"
+
+
+def bias(verdict: Verdict) -> str:
+    """For a claim about intervals: the bias in the null where it is largest."""
+    measured = [each for each in verdict.curves if not isnan(each.bias)]
+    if not measured:
+        return ""
+    worst = max(measured, key=lambda each: abs(each.bias))
+    way = "overstate" if worst.bias > 0 else "understate"
+    return f"Estimates {way} the planted effects by {abs(worst.bias):.2g} (SE {worst.bias_se:.1g})."
 
 
 def split(message: str) -> tuple[str, str]:
@@ -79,13 +100,17 @@ def split(message: str) -> tuple[str, str]:
 
 
 def tally(verdict: Verdict) -> str:
-    if verdict.discoveries is None:
+    if verdict.results is None:
         return "There is no result on the real data."
+    if verdict.discoveries is None:
+        found = f"An AUC of {verdict.results['estimate'].iloc[0]:.3f}"
+    else:
+        found = counted(verdict.discoveries, "discovery")
     caveat = "" if verdict.verdict == "CERTIFY" else ", not certified"
     return (
-        f"{counted(verdict.discoveries, 'discovery')} on the real data{caveat}. "
-        f"{counted(verdict.replicates, 'replicate')} in {duration(verdict.seconds)}."
-    )
+        f"{found} on the real data{caveat}. "
+        f"{counted(verdict.replicates, 'replicate')} in {duration(verdict.seconds)}. {bias(verdict)}"
+    ).strip()
 
 
 def outcome(comparison: Comparison) -> tuple[str, str]:
@@ -127,13 +152,17 @@ def duration(seconds: float) -> str:
 def study(summary: Summary) -> list[tuple[str, str]]:
     """What was understood of the study, as labelled lines."""
     design = summary.design
-    kind = "counts" if summary.kind == "counts" else f"{summary.kind} values"
+    kind = "continuous values" if summary.kind == "continuous" else summary.kind
     data = f"{counted(summary.features, 'feature')} by {counted(summary.samples, 'sample')}, {kind}"
     if constant := summary.features - summary.varying:
         data += f" ({constant:,} constant, so not tested)"
-    tested = f"{design.test}, as a number"
-    if design.levels:
+    tested = f"{design.test}, as a number" if design.test else question(design)
+    if design.interaction:
+        tested = f"the interaction of {' and '.join(design.interaction)}"
+    elif design.levels:
         tested = f"{design.test}: {design.levels[1]} against {design.levels[0]}"
+    if design.within:
+        tested += f", where {' is '.join(design.within)}"
     reference = design.levels and design.levels[0]
     groups = (
         f"{level} (n = {size:,}{', reference' if level == reference else ''})"
