@@ -18,6 +18,7 @@ STUDIES = {
     "pickrell": ("counts.csv.gz", "samples.csv", Design("gender")),
     "yeast48": ("counts.tsv.gz", "samples.csv", Design("condition")),
     "bladderbatch": ("expression.csv.gz", "samples.csv", Design("cancer", ("Normal", "Cancer"))),
+    "golub": ("expression.csv.gz", "samples.csv", Design("ALL.AML")),
 }
 
 
@@ -35,3 +36,16 @@ def yeast_3v3() -> Study:
     data, sheet = files("yeast48")
     first = pd.read_csv(sheet, index_col=0).groupby("condition").head(3)
     return load(data, first, Design("condition"))
+
+
+def t_cells() -> Study:
+    """One population of pbmc3k: cells with a CD3 read and no marker of another type or subtype."""
+    import anndata
+
+    cells = anndata.read_h5ad(SHARED / "pbmc3k" / "counts.h5ad")
+    some_of = [
+        cells[:, genes].X.toarray().any(axis=1)
+        for genes in (["CD3D"], ["NKG7", "CD8A", "MS4A1", "CST3"])
+    ]
+    cells = cells[some_of[0] & ~some_of[1]]
+    return load(cells[:, cells.X.getnnz(axis=0) >= 10].copy(), None, Design(""))
