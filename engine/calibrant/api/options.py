@@ -86,6 +86,14 @@ def load_study(data: Any, samples: Sheet, options: StudyOptions, known: type) ->
     )
 
 
+def introduce(study: Study, options: StudyOptions, device: Any) -> None:
+    """Say what was understood."""
+    console = Console(stderr=True, quiet=options.get("quiet", False))
+    console.print(terminal.understood(summarise(study), devices.describe(device)))
+    if options.get("device") is None and devices.unused_gpu():
+        console.print(devices.CUDA_HINT, markup=False)
+
+
 @contextmanager
 def running(study: Study, options: StudyOptions) -> Iterator[tuple[Any, Path | None, Watcher]]:
     """Choose the device, reserve the output folder, say what was understood, and show progress."""
@@ -96,10 +104,8 @@ def running(study: Study, options: StudyOptions) -> Iterator[tuple[Any, Path | N
         writer.claim(out, bool(options.get("resume")))
     elif options.get("resume"):
         raise InputError("To resume, give the earlier run's folder with --out.")
+    introduce(study, options, device)
     console = Console(stderr=True, quiet=options.get("quiet", False))
-    console.print(terminal.understood(summarise(study), devices.describe(device)))
-    if options.get("device") is None and devices.unused_gpu():
-        console.print(devices.CUDA_HINT, markup=False)
     with jax.default_device(device), progress_bar(console) as watcher:
         yield device, out, watcher
 

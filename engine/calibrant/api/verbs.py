@@ -1,6 +1,7 @@
 """check, compare and permute."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -10,14 +11,17 @@ from calibrant.api.options import (
     Sheet,
     StudyOptions,
     TrialOptions,
+    introduce,
     load_study,
     running,
     settings_of,
 )
+from calibrant.api.parts import studies_of
 from calibrant.errors import InputError
 from calibrant.methods.resolve import MethodLike, resolve
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison, side_by_side
+from calibrant.referee.parts import Parts
 from calibrant.referee.referee import Referee
 from calibrant.referee.summary import summarise, versions
 from calibrant.referee.verdict import Progress, Verdict
@@ -25,23 +29,42 @@ from calibrant.report import writer
 
 
 def check(
-    data: Any, samples: Sheet = None, *, method: MethodLike, **options: Unpack[TrialOptions]
-) -> Verdict:
+    data: Any,
+    samples: Sheet = None,
+    *,
+    method: MethodLike,
+    by: str | None = None,
+    **options: Unpack[TrialOptions],
+) -> Verdict | Parts:
     """Measure whether `method` keeps its claim on this study, and return the verdict.
 
     `data` is a DataFrame of features by samples with its sheet `samples`, an AnnData whose `.obs`
     is the sheet, or the path of either. `method` is a built-in's name, a script, a plain function
     `analyze(data, samples)`, or a `jax_method`. The design is `test`, and optionally `levels`,
     `adjust` and `unit`; `TrialOptions` lists the rest. Nothing is written unless `out` is given.
+
+    With `by`, or a tested factor of more than two levels and no `levels`, it returns `Parts`: a
+    verdict for each level of `by`, and for each level against the reference.
     """
-    study = load_study(data, samples, options, TrialOptions)
     settings, resolved = settings_of(options), resolve(method, options.get("formula"))
-    with running(study, options) as (device, out, watcher):
-        referee = Referee(study, settings, device, options.get("batch_size"))
-        verdict = referee.judge(resolved, watcher, out and out / "evidence")
+    verdicts, skipped = {}, {}
+    with ExitStack() as stack:
+        run = None
+        for name, study in studies_of(data, samples, options, by):
+            if isinstance(study, str):
+                skipped[name] = study
+                continue
+            if run:
+                introduce(study, options, run[0])
+            device, out, watcher = run = run or stack.enter_context(running(study, options))
+            referee = Referee(study, settings, device, options.get("batch_size"))
+            verdicts[name] = referee.judge(resolved, watcher, out and out / writer.EVIDENCE)
+    if not verdicts:
+        raise InputError(f"No level of '{by}' can be checked. {next(iter(skipped.values()))}")
+    result = verdicts.get("") or Parts(verdicts, skipped)
     if out:
-        writer.write(verdict, out)
-    return verdict
+        writer.write(result, out)
+    return result
 
 
 def compare(
@@ -59,7 +82,9 @@ def compare(
     resolved = [resolve(method, options.get("formula")) for method in methods]
     with running(study, options) as (device, out, watcher):
         referee = Referee(study, settings, device, options.get("batch_size"))
-        verdicts = [referee.judge(each, watcher, out and out / "evidence") for each in resolved]
+        verdicts = [
+            referee.judge(each, watcher, out and out / writer.EVIDENCE) for each in resolved
+        ]
         comparison = side_by_side(referee, resolved, verdicts, watcher)
     if out:
         writer.write(comparison, out)

@@ -33,7 +33,7 @@ class Comparison:
                 {
                     "method": verdict.method.name,
                     "verdict": verdict.verdict,
-                    "finding": ", ".join(finding.code for finding in verdict.findings),
+                    "finding": verdict.codes,
                     "discoveries": verdict.discoveries,
                     **{name: getattr(worst, name, np.nan) for name in rates},
                 }

@@ -115,6 +115,13 @@ class Verdict:
     """The method on the real data, by feature: estimate, pvalue, padj (and called, if it has its
     own list)."""
 
+    @property
+    def codes(self) -> str:
+        return ", ".join(finding.code for finding in self.findings)
+
+    def __repr__(self) -> str:
+        return f"<{self.verdict}: {self.reason}>"
+
 
 @dataclass(frozen=True)
 class Progress:

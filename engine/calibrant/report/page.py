@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from calibrant.findings import catalogue
 from calibrant.referee.comparison import Comparison
+from calibrant.referee.parts import Parts
 from calibrant.referee.verdict import Verdict
 from calibrant.report import words
 
@@ -37,6 +38,8 @@ def _templates() -> "Environment":
     return templates
 
 
-def html(result: Verdict | Comparison) -> str:
+def html(result: Verdict | Parts | Comparison) -> str:
+    if isinstance(result, Parts):
+        return _templates().get_template("split.html").render(split=result)
     name = "verdict" if isinstance(result, Verdict) else "comparison"
     return _templates().get_template(f"{name}.html").render({name: result})

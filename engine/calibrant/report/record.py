@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from types import UnionType
@@ -15,6 +16,7 @@ import pandas as pd
 from calibrant.errors import InputError
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison
+from calibrant.referee.parts import Parts
 from calibrant.referee.verdict import Verdict
 from calibrant.report import tables
 
@@ -78,18 +80,24 @@ def of_comparison(result: Comparison, folders: Sequence[str], files: Mapping[str
     return _dumps({"settings": result.verdicts[0].settings, "methods": methods}, files)
 
 
+def of_parts(result: Parts, folders: Sequence[str], files: Mapping[str, bytes]) -> str:
+    places = dict(zip(result.verdicts, folders, strict=True))
+    rows = result.table.reset_index().to_dict("records")
+    parts = [{**row, "folder": places.get(row["part"])} for row in rows]
+    return _dumps({"verdict": result.verdict, "parts": parts}, files)
+
+
 def of_permuted(result: Permuted, files: Mapping[str, bytes]) -> str:
     return _dumps(_plain(result), files)
 
 
 def folders_of(folder: Path) -> set[str]:
-    """The sub-folders that the comparison in `folder` names, if there is one to be read."""
-    try:
-        return {
-            each["folder"] for each in json.loads((folder / COMPARISON).read_bytes())["methods"]
-        }
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()
+    """The sub-folders that the record in `folder` names, if there is one to be read."""
+    for name, key in ((COMPARISON, "methods"), (VERDICT, "parts")):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            rows = json.loads((folder / name).read_bytes())[key]
+            return {each["folder"] for each in rows if each["folder"]}
+    return set()
 
 
 def _results(path: Path, sha256: str) -> pd.DataFrame:
@@ -108,6 +116,8 @@ def read(folder: Path) -> Verdict:
                 f"{path} has format {saved['format']}, and this release reads up to format "
                 f"{FORMAT}. Upgrade Calibrant to open it."
             )
+        if "parts" in saved:
+            raise InputError(f"{path} sums up several verdicts. Give the folder of one of them.")
         sha256 = saved["files"].get(RESULTS)
         results = _results(path.with_name(RESULTS), sha256) if sha256 else None
         verdict: Verdict = _typed(Verdict, {**saved, "results": results})

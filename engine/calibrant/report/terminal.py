@@ -13,6 +13,7 @@ from calibrant.findings.finding import Finding
 from calibrant.permutation import Permuted
 from calibrant.permutation.run import LEVEL
 from calibrant.referee.comparison import Comparison
+from calibrant.referee.parts import Parts
 from calibrant.referee.verdict import Check, Summary, Verdict
 from calibrant.report import words
 
@@ -134,7 +135,19 @@ def _permuted(result: Permuted) -> Iterator[RenderableType]:
         yield from ("", _labelled(("Note", note) for note in result.notes))
 
 
-def render(result: Verdict | Comparison | Permuted) -> RenderableType:
+def _parts(parts: Parts) -> Iterator[RenderableType]:
+    yield _status(parts.verdict) + text(f"  {words.certified_parts(parts)} {words.PARTS_APART}")
+    for row in parts.table.itertuples():
+        yield from ("", text(f"{row.Index}  ", "bold") + _status(row.verdict))
+        yield from _message(row.reason)
+        if verdict := parts.verdicts.get(row.Index):
+            yield from (text(f"Fix ({each.code}): {each.fix}") for each in verdict.findings)
+            yield text(words.tally(verdict), "dim")
+
+
+def render(result: Verdict | Parts | Comparison | Permuted) -> RenderableType:
+    if isinstance(result, Parts):
+        return Group(*_parts(result))
     if isinstance(result, Verdict):
         return Group(*_verdict(result))
     return Group(*(_comparison(result) if isinstance(result, Comparison) else _permuted(result)))

@@ -10,6 +10,7 @@ from calibrant.claims.soundness import FAILURES, MISSED
 from calibrant.findings.finding import Finding
 from calibrant.findings.inflation import percent
 from calibrant.referee.comparison import Comparison
+from calibrant.referee.parts import Parts
 from calibrant.referee.settings import Settings
 from calibrant.referee.verdict import Check, Decision, Summary, Verdict
 from calibrant.study import Design
@@ -19,6 +20,7 @@ MEANING: dict[Decision, str] = {
     "REVISE": "The method needs to change",
     "ESCALATE": "A person must decide",
 }
+PARTS_APART = "Each verdict is about its own list, and not about the lists taken together."
 _LOSSES = {
     loss.name: loss.words
     for claim in CLAIMS.values()
@@ -125,6 +127,11 @@ def outcome(comparison: Comparison) -> tuple[str, str]:
         return f"{text}.", ""
     best, power = certified["power"].idxmax(), certified["power"].max()
     return f"{text}.", f"Of those, {best} measured the most power ({power:.1%})."
+
+
+def certified_parts(parts: Parts) -> str:
+    table = parts.table
+    return f"{(table['verdict'] == 'CERTIFY').sum()} of {counted(len(table), 'part')} certified."
 
 
 def labels(comparison: Comparison) -> list[str]:

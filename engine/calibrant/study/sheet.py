@@ -21,6 +21,17 @@ CONTROL_WORDS = (
 )
 
 
+class ManyLevelsError(InputError):
+    """A contrast is needed, and the tested factor has several. `levels` has the reference first."""
+
+    def __init__(self, column: str, levels: list[str]) -> None:
+        super().__init__(
+            f"'{column}' has {len(levels)} levels: {some(levels)}. Name two with --levels REF,ALT, "
+            "or declare it --numeric."
+        )
+        self.levels = levels
+
+
 def named_like(column: str, words: str) -> bool:
     """Whether one of the words of a column's name (`seq_batch2`, `DonorID`) is among `words`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).lower()
@@ -100,12 +111,10 @@ def _levels(column: pd.Series, given: tuple[str, str] | None) -> tuple[str, str]
         if given[0] == given[1]:
             raise InputError("--levels needs two different levels: REF,ALT.")
         return given
-    if len(present) != 2:
-        cure = "Name two with --levels REF,ALT, or declare it --numeric."
-        raise InputError(
-            f"'{column.name}' has {len(present)} level(s): {some(present)}. "
-            + (cure if len(present) > 2 else "A comparison needs two.")
-        )
+    if len(present) > 2:
+        raise ManyLevelsError(str(column.name), control_first(present))
+    if len(present) < 2:
+        raise InputError(f"'{column.name}' is {some(present)} throughout. A comparison needs two.")
     first, second = control_first(present)
     return first, second
 

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -13,7 +13,11 @@ import calibrant
 from calibrant.errors import InputError
 from calibrant_loop.cli import options
 
-T = TypeVar("T", "calibrant.Verdict", "calibrant.Comparison", "calibrant.Permuted")
+if TYPE_CHECKING:
+    from calibrant import Comparison, Permuted, Verdict
+    from calibrant.referee.parts import Parts
+
+T = TypeVar("T", bound="Verdict | Parts | Comparison | Permuted")
 
 EXIT_STATUS = {"CERTIFY": 0, "REVISE": 3, "ESCALATE": 4}
 _METHOD = "A built-in (see `calibrant methods`), FILE.py, FILE.R, or FILE.py:JAX_METHOD."
@@ -80,6 +84,7 @@ def _methods(names: tuple[str, ...], commands: tuple[str, ...], given: dict[str,
 
 @click.command()
 @options.study
+@click.option("--by", metavar="COLUMN", help="Give a verdict per level, such as per cell type.")
 @click.option("--method", multiple=True, help=_METHOD)
 @click.option("--command", multiple=True, help=_COMMAND)
 @options.outside

@@ -1,0 +1,34 @@
+"""One question, asked in several parts of a study."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from calibrant.referee.verdict import Decision, Verdict
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A verdict per level of `by`, or per contrast of a factor. Each is about its own list."""
+
+    verdicts: dict[str, Verdict]
+    skipped: dict[str, str]
+    """The parts in which the question cannot be asked, and why."""
+
+    @property
+    def verdict(self) -> Decision:
+        """CERTIFY only if every part is certified."""
+        decisions = {each.verdict for each in self.verdicts.values()}
+        if "REVISE" in decisions:
+            return "REVISE"
+        return "CERTIFY" if decisions == {"CERTIFY"} and not self.skipped else "ESCALATE"
+
+    @property
+    def table(self) -> pd.DataFrame:
+        rows = {
+            name: (each.verdict, each.codes, each.discoveries, each.reason)
+            for name, each in self.verdicts.items()
+        } | {name: ("ESCALATE", "", None, why) for name, why in self.skipped.items()}
+        columns = ["verdict", "finding", "discoveries", "reason"]
+        table = pd.DataFrame.from_dict(rows, "index", columns=columns)
+        return table.astype({"discoveries": "Int64"}).rename_axis("part")
