@@ -1,0 +1,177 @@
+"""The method removes a batch effect first, and then tests as if there had been no batches.
+
+ComBat or removeBatchEffect with the groups protected leaves the error of the batch estimates in
+the matrix. Where batches are uneven, that error passes for a difference between the groups, and
+more samples do not help (Nygaard et al. 2016). The cause is shown by experiment: a shift added
+along the batches does not sway the method, yet it finds more than a model with the batch in it,
+and on balanced labels it finds what a corrected matrix would give.
+
+Fix: test the uncorrected matrix, with the batch in the model.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtr
+
+from calibrant.errors import some
+from calibrant.findings.finding import Fault, Finding, Remedy
+from calibrant.findings.inflation import Inflation, percent
+from calibrant.methods.protocol import Draws, Result
+from calibrant.nulls.replace import _scale_of
+from calibrant.study import Study
+from calibrant.study.covariates import Matrix
+from calibrant.study.units import units_of
+
+FAULT = Fault("correct-then-test", "REVISE", turn=50)
+
+_TESTS = 4000
+"""How many p-values an experiment aims for."""
+_RERUNS = 8
+
+
+class _PValues(NamedTuple):
+    """The method's p-values, and those of three ways to treat the adjustments, on the same data."""
+
+    method: NDArray[np.float64]
+    ignored: NDArray[np.float64]
+    modelled: NDArray[np.float64]
+    corrected: NDArray[np.float64]
+
+
+class _Experiments:
+    """Changes to draws of one study, and the plain analyses to set a method's results beside."""
+
+    def __init__(self, study: Study) -> None:
+        self.units, self.scale = units_of(study), _scale_of(study)
+        plain = units_of(replace(study, design=replace(study.design, adjust=())))
+        self.plain, self.full = (np.linalg.qr(each.covariates)[0] for each in (plain, self.units))
+        self.first = np.unique(self.units.of_sample, return_index=True)[1]
+        self.replicates = -(-_TESTS // study.y.shape[1])
+        self.rng = np.random.default_rng(0)
+
+    def _logs(self, y: NDArray[np.floating]) -> Matrix:
+        values = np.asarray(y, dtype=np.float64)
+        if self.scale == "counts":
+            depth = np.maximum(values.sum(axis=1, keepdims=True), 1)
+            return np.asarray(np.log(values / depth * depth.mean() + 2))
+        return np.log(values + 1e-3 * values.mean()) if self.scale == "ratios" else values
+
+    def shift(self, draws: Draws) -> Draws:
+        """Move each feature by its own amount, along what the adjustments share with the labels."""
+        y = np.array(draws.y)
+        for values, x in zip(y[: self.replicates], np.asarray(draws.x), strict=False):
+            leaning = x[self.first] + self.rng.normal(0, 0.01 * x.std(), len(self.first))
+            along = _rest(self.full @ (leaning @ self.full), self.plain)[self.units.of_sample]
+            sizes = self.rng.normal(0, 2, y.shape[2]) * self._logs(values).std(axis=0)
+            change = np.outer(along / along.std(), sizes)
+            if self.scale == "shifts":
+                values += change
+            else:
+                values *= np.exp(np.clip(change, -3, 3))
+        return draws._replace(y=jax.device_put(y.round() if self.scale == "counts" else y))
+
+    def balance(self, draws: Draws) -> Draws:
+        """New labels, as nearly unrelated to the adjustments and the old ones as shuffling finds."""
+        x, inside = np.array(draws.x), self.units.compared
+        for labels in x[: self.replicates]:
+            old = labels[self.first]
+            shuffles = np.tile(old, (1000, 1))
+            shuffles[:, inside] = self.rng.permuted(shuffles[:, inside], axis=1)
+            free = _rest(shuffles.T, np.linalg.qr(np.column_stack([self.full, old]))[0])
+            labels[:] = shuffles[np.argmax((free**2).sum(axis=0))][self.units.of_sample]
+        return draws._replace(x=jax.device_put(x))
+
+    def beside(self, draws: Draws, result: Result) -> Matrix:
+        """The rows of `_PValues`, over the features that all of them test."""
+        parts = []
+        fields = (np.asarray(each)[: self.replicates] for each in (draws.x, draws.y, result.log_p))
+        for labels, values, log_p in zip(*fields, strict=True):
+            x, y = labels[self.first].astype(np.float64), self.units.mean(self._logs(values))
+            fits = [_fit(y, x, basis) for basis in (self.plain, self.full)]
+            fits.append(fits[0]._replace(estimate=fits[1].estimate, squares=fits[1].squares))
+            parts.append([np.exp(log_p), *(fit.p for fit in fits)])
+        table = np.hstack(parts)
+        return table[:, np.isfinite(table).all(axis=0)]
+
+
+def _rest(values: Matrix, basis: Matrix) -> Matrix:
+    return values - basis @ (basis.T @ values)
+
+
+class _Fit(NamedTuple):
+    estimate: NDArray[np.float64]
+    squares: NDArray[np.float64]
+    precision: float
+    df: int
+
+    @property
+    def p(self) -> NDArray[np.float64]:
+        variance = np.where(self.squares > 0, self.squares, np.nan) / (self.df * self.precision)
+        return np.asarray(2 * stdtr(self.df, -np.abs(self.estimate) / np.sqrt(variance)))
+
+
+def _fit(y: Matrix, x: Matrix, basis: Matrix) -> _Fit:
+    x, y = _rest(x, basis), _rest(y - y[0], basis)
+    estimate = x @ y / (x @ x)
+    squares = ((y - np.outer(x, estimate)) ** 2).sum(axis=0)
+    return _Fit(estimate, squares, float(x @ x), len(x) - basis.shape[1] - 1)
+
+
+def _observe(
+    inflation: Inflation, lab: _Experiments, change: Callable[[Draws], Draws]
+) -> tuple[Matrix, Matrix]:
+    """The p-values before and after a change."""
+    changed: list[Draws] = []
+
+    def keep(draws: Draws) -> Draws:
+        changed.append(change(draws))
+        return changed[0]
+
+    draws, before, after = inflation.rerun(keep)
+    return lab.beside(draws, before), lab.beside(changed[0], after)
+
+
+def _removes_shift(shifted: _PValues) -> bool:
+    """Whether the method follows the analysis that a shift cannot move, and not the one it does."""
+    sizes = np.sqrt(-np.log(np.clip(shifted[:3], 1e-10, 1)))
+    if not sizes.shape[1] or not sizes.std(axis=1).all():
+        return False
+    _, swayed, unmoved = np.corrcoef(sizes)[0]
+    return bool(unmoved > max(swayed, 0.5))
+
+
+def explain(inflation: Inflation) -> Finding | None:
+    design, level = inflation.study.design, inflation.level
+    if inflation.follows_design or inflation.claim == "auc" or design.interaction:
+        return None
+    if not design.adjust or inflation.study.kind == "genotypes":
+        return None
+    lab = _Experiments(inflation.study)
+    if lab.full.shape == lab.plain.shape:
+        return None
+    before, shifted = _observe(inflation, lab, lab.shift)
+    if not before.size or not _removes_shift(_PValues(*shifted)):
+        return None
+    found, _, modelled, corrected = np.mean(before <= level, axis=1)
+    if corrected - modelled < level / 4 or found - modelled < (corrected - modelled) / 4:
+        return None
+
+    reruns = min(-(-_TESTS // before.shape[1]), _RERUNS)
+    balanced = np.hstack([_observe(inflation, lab, lab.balance)[1] for _ in range(reruns)])
+    even, _, _, expected = np.sum(balanced <= level, axis=1)
+    if not 0.6 * expected < even < 1.35 * expected:
+        return None
+    names = some(f"'{name}'" for name in design.adjust)
+    return FAULT(
+        f"{inflation.statement} It removes a shift added along {names}, but its test does not "
+        f"allow for the error of that correction: {percent(found)} of its p-values on these draws "
+        f"are below {level:g}, against {percent(modelled)} with {names} in the model.",
+        "Do not correct the matrix before testing. Fit the model "
+        f"~ {' + '.join([*design.adjust, design.test])} to the uncorrected one.",
+        Remedy(method=inflation.sound_method),
+    )
