@@ -76,7 +76,7 @@ class _Experiments:
         return draws._replace(y=jax.device_put(y.round() if self.scale == "counts" else y))
 
     def balance(self, draws: Draws) -> Draws:
-        """New labels, as nearly unrelated to the adjustments and the old ones as shuffling finds."""
+        """Of many shuffles, the labels least related to the adjustments and to the old labels."""
         x, inside = np.array(draws.x), self.units.compared
         for labels in x[: self.replicates]:
             old = labels[self.first]

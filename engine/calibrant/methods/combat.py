@@ -24,7 +24,7 @@ _ITERATIONS = 20
 
 
 @jax.tree_util.register_dataclass
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _BatchModel(Model):
     """A model that leaves the batch out, and what the correction needs beside it."""
 
