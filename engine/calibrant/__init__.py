@@ -7,18 +7,34 @@ from calibrant.errors import InputError
 
 if TYPE_CHECKING:
     from calibrant import evidence
-    from calibrant.api import Comparison, Permuted, Verdict, check, compare, jax_method, permute
+    from calibrant.api import (
+        Calibration,
+        Comparison,
+        Permuted,
+        Power,
+        Verdict,
+        check,
+        compare,
+        jax_method,
+        permute,
+    )
+    from calibrant.api.power import power
+    from calibrant.api.sbc import sbc
 
 __all__ = [
+    "Calibration",
     "Comparison",
     "InputError",
     "Permuted",
+    "Power",
     "Verdict",
     "check",
     "compare",
     "evidence",
     "jax_method",
     "permute",
+    "power",
+    "sbc",
 ]
 
 

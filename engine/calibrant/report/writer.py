@@ -7,7 +7,7 @@ folder with a record is complete, and a kill or a full disk damages nothing that
 import fcntl
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
@@ -20,12 +20,14 @@ from calibrant.referee.verdict import Verdict
 from calibrant.report import page, record, tables
 
 EVIDENCE, EARLIER = "evidence", "earlier"
-_PAGE, _TABLE = "report.html", "compare.tsv"
-_OUTPUTS = (record.VERDICT, record.COMPARISON, record.PERMUTED, _PAGE, _TABLE, record.RESULTS)
+PAGE, _TABLE = "report.html", "compare.tsv"
+POWER, SBC = "power.json", "sbc.json"
+_RECORDS = (record.VERDICT, record.COMPARISON, record.PERMUTED, POWER, SBC)
+_OUTPUTS = (*_RECORDS, PAGE, _TABLE, record.RESULTS)
 """Records first: one never outstays the files that it vouches for."""
 
 
-def _bytes(text: str) -> bytes:
+def encoded(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
@@ -49,18 +51,18 @@ def _folders(names: Iterable[str], out: Path) -> Iterator[str]:
 def _files(result: Verdict | Comparison | Permuted, out: Path) -> dict[str, bytes]:
     """The content of each file by its path within `out`, with the record last."""
     if isinstance(result, Permuted):
-        files = {record.RESULTS: _bytes(tables.dumps(result.table, "feature"))}
-        return files | {record.PERMUTED: _bytes(record.of_permuted(result, files))}
-    files = {_PAGE: _bytes(page.html(result))}
+        files = {record.RESULTS: encoded(tables.dumps(result.table, "feature"))}
+        return files | {record.PERMUTED: encoded(record.of_permuted(result, files))}
+    files = {PAGE: encoded(page.html(result))}
     if isinstance(result, Verdict):
         if result.results is not None:
-            files[record.RESULTS] = _bytes(tables.dumps(result.results, "feature"))
-        return files | {record.VERDICT: _bytes(record.of_verdict(result, files))}
-    files[_TABLE] = _bytes(tables.dumps(result.table.astype({"discoveries": "Int64"}), "method"))
+            files[record.RESULTS] = encoded(tables.dumps(result.results, "feature"))
+        return files | {record.VERDICT: encoded(record.of_verdict(result, files))}
+    files[_TABLE] = encoded(tables.dumps(result.table.astype({"discoveries": "Int64"}), "method"))
     folders = list(_folders((verdict.method.name for verdict in result.verdicts), out))
     for folder, verdict in zip(folders, result.verdicts, strict=True):
         files |= {f"{folder}/{name}": content for name, content in _files(verdict, out).items()}
-    return files | {record.COMPARISON: _bytes(record.of_comparison(result, folders, files))}
+    return files | {record.COMPARISON: encoded(record.of_comparison(result, folders, files))}
 
 
 def _save(path: Path, content: bytes) -> None:
@@ -104,11 +106,18 @@ def claim(out: Path, resume: bool = False) -> None:
 
 
 def write(result: Verdict | Comparison | Permuted, out: Path) -> None:
-    """Results that are in `out`, from an earlier run or a racing one, move to `earlier/N`."""
+    publish(lambda: _files(result, out), out)
+
+
+def publish(contents: Callable[[], dict[str, bytes]], out: Path) -> None:
+    """Write the files that `contents` gives, by path and with the record last.
+
+    Results that are in `out`, from an earlier run or a racing one, move to `earlier/N`.
+    """
     with _writing(out), (out / ".lock").open("a") as lock:
         with suppress(OSError):  # some cluster file systems have no locks
             fcntl.flock(lock, fcntl.LOCK_EX)
-        files = _files(result, out)
+        files = contents()
         with TemporaryDirectory(prefix=".writing-", dir=out) as staging:
             for name, content in files.items():
                 _save(Path(staging, name), content)

@@ -7,6 +7,7 @@ import click
 from calibrant.errors import InputError
 from calibrant_loop.cli.demo import demo
 from calibrant_loop.cli.lookup import explain, methods
+from calibrant_loop.cli.power import power
 from calibrant_loop.cli.verbs import check, compare, permute
 
 
@@ -24,7 +25,7 @@ class _Commands(click.Group):
             ctx.exit(130)
 
 
-@click.group(cls=_Commands, commands=[demo, check, compare, permute, methods, explain])
+@click.group(cls=_Commands, commands=[demo, check, compare, permute, power, methods, explain])
 @click.version_option(package_name="calibrant")
 def main() -> None:
     """Measure whether a genomics analysis has the error rate that it claims.

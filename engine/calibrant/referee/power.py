@@ -1,0 +1,245 @@
+"""Power, the realised error rate and the smallest detectable effect, by sample size."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf, nan, sqrt
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from calibrant import device as devices
+from calibrant.claims import CLAIMS
+from calibrant.claims.claim import share
+from calibrant.claims.outcome import Outcomes
+from calibrant.errors import InputError
+from calibrant.methods.protocol import Identity, Method
+from calibrant.nulls.simulated import Simulated, null_named
+from calibrant.referee.settings import Settings
+from calibrant.referee.stream import Feed, Scenario, Stream
+from calibrant.referee.summary import versions
+from calibrant.referee.verdict import Progress, Summary
+from calibrant.simulate.resemblance import Resemblance
+from calibrant.simulate.simulation import Simulation
+
+_REACH, _HALVINGS, _LARGEST_LOG2 = 64, 2, 8
+
+
+def require_whole(name: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Question:
+    sizes: tuple[int, ...] = (3, 6, 12)
+    """Independent units per group."""
+    effect: float = 1.0
+    """In log2 for counts, and else on the data's scale."""
+    changed: float = 0.1
+    target: float = 0.8
+    """The power at which an effect counts as detectable."""
+    replicates: int = 100
+
+    def __post_init__(self) -> None:
+        for size in self.sizes or [None]:
+            require_whole("Each of --sizes", size, 2)
+        require_whole("--replicates", self.replicates, 2)
+        for name, top in (("effect", inf), ("changed", 1), ("target", 1)):
+            if not isinstance(value := getattr(self, name), Real) or not 0 < float(value) < top:
+                limit = f" and below {top}" if top < inf else ""
+                raise InputError(f"--{name} must be above 0{limit}, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """With its 95% interval, which covers Monte Carlo error and not the model's."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Measured:
+    effect: float
+    power: Estimate
+    error: Estimate
+    replicates: int
+    failed: int
+
+
+@dataclass(frozen=True)
+class AtSize:
+    size: int
+    asked: Measured
+    """At the question's effect."""
+    detectable: Estimate
+    """The effect at which power reaches the target. NaN where the search did not bracket it."""
+    curve: tuple[Measured, ...]
+    """Every effect that was tried, smallest first."""
+
+
+@dataclass(frozen=True)
+class Power:
+    sizes: tuple[AtSize, ...]
+    question: Question
+    settings: Settings
+    method: Identity
+    kind: str
+    features: int
+    cells: int
+    simulation: tuple[str, ...]
+    """Sentences on how the draws were made."""
+    parameters: dict[str, float]
+    resemblance: tuple[Resemblance, ...]
+    study: Summary | None
+    failure: str | None
+    """The text of the method's first failure, if it had any."""
+    device: str
+    versions: dict[str, str]
+    seconds: float
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row per size: power, error and detectable, each with its `_low` and `_high`."""
+        rows = {
+            at.size: {
+                name + suffix: number
+                for name, value in (
+                    ("power", at.asked.power),
+                    ("error", at.asked.error),
+                    ("detectable", at.detectable),
+                )
+                for suffix, number in zip(("", "_low", "_high"), vars(value).values(), strict=True)
+            }
+            for at in self.sizes
+        }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("size")
+
+
+def estimate(values: NDArray[np.float64]) -> Estimate:
+    """Wilson's interval, at the number of coin tosses that would give the same standard error."""
+    values = values[~np.isnan(values)]
+    if (runs := len(values)) < 2:
+        return Estimate(float(values[0]) if runs else nan, 0, 1)
+    mean, variance = float(values.mean()), float(values.var(ddof=1))
+    tosses = runs * mean * (1 - mean) / variance if variance > 1e-12 else runs
+    pull = float(stdtrit(runs - 1, 0.975)) ** 2 / tosses
+    centre, half = mean + pull / 2, sqrt(pull * mean * (1 - mean) + pull**2 / 4)
+    return Estimate(
+        mean, max((centre - half) / (1 + pull), 0), min((centre + half) / (1 + pull), 1)
+    )
+
+
+def _measured(effect: float, seen: Outcomes, claim: str) -> Measured:
+    """A run that failed found nothing, and has no error rate."""
+    ran = seen["failed"] == 0
+    power = share((seen["discoveries"] - seen["false"]) * ran, seen["planted"])
+    error = CLAIMS[claim].loss.of(seen[ran])
+    return Measured(effect, estimate(power), estimate(error), len(seen), int(np.sum(~ran)))
+
+
+def _search(
+    first: Measured, measure: Callable[[float], Measured], target: float, largest: float
+) -> tuple[Measured, ...]:
+    """Double or halve the effect until power crosses the target, and then bisect."""
+    tried, enough = [first], first.power.estimate >= target
+    while (tried[-1].power.estimate >= target) == enough:
+        effect = tried[-1].effect * (0.5 if enough else 2)
+        if not first.effect / _REACH <= effect <= largest:
+            break
+        tried.append(measure(effect))
+    else:
+        low, high = sorted(each.effect for each in tried[-2:])
+        for _ in range(_HALVINGS):
+            tried.append(measure(middle := sqrt(low * high)))
+            low, high = (low, middle) if tried[-1].power.estimate >= target else (middle, high)
+    return tuple(sorted(tried, key=lambda each: each.effect))
+
+
+def _crossing(curve: tuple[Measured, ...], which: str, target: float) -> float:
+    """Where the estimate of power, or one of its limits, first reaches the target."""
+    power = np.array([getattr(each.power, which) for each in curve])
+    if not (at := int(np.argmax(power >= target))):
+        return nan
+    effects = np.log([each.effect for each in curve[at - 1 : at + 1]])
+    return float(np.exp(np.interp(target, power[at - 1 : at + 1], effects)))
+
+
+class _Run:
+    def __init__(
+        self, method: Method, question: Question, watcher: Callable[[Progress], None]
+    ) -> None:
+        self._method, self._question, self._watcher = method, question, watcher
+        self._brief = min(question.replicates, max(question.replicates // 4, 8))
+        self._done = 0
+        self._expected = len(question.sizes) * (question.replicates + 4 * self._brief)
+        self.failure: str | None = None
+
+    def at_size(self, size: int, stream: Stream) -> AtSize:
+        question, name = self._question, self._method.identity.name
+        with self._method.prepare(stream.study, stream.settings.level) as runner:
+
+            def measure(effect: float, replicates: int = self._brief) -> Measured:
+                feed, parts = Feed(stream, Scenario(null_named(effect), "standard"), runner), []
+                stride = runner.workers or 4 * stream.batch
+                for start in range(0, replicates, stride):
+                    parts.append(feed.take(min(stride, replicates - start)))
+                    self._done += len(parts[-1])
+                    self._watcher(
+                        Progress(name, f"{size} per group", self._done, self._expected, ())
+                    )
+                seen, self.failure = np.concatenate(parts), self.failure or feed.error
+                return _measured(effect, seen, stream.settings.claim)
+
+            asked = measure(question.effect, question.replicates)
+            if asked.failed == asked.replicates:
+                raise InputError(
+                    f"{name} fails on every study of {size} per group.\n{self.failure}"
+                )
+            largest = _LARGEST_LOG2 if stream.study.kind == "counts" else _REACH * question.effect
+            curve = _search(asked, measure, question.target, largest)
+        ends = (_crossing(curve, which, question.target) for which in ("estimate", "high", "low"))
+        return AtSize(size, asked, Estimate(*ends), curve)
+
+
+def measure_power(
+    simulation: Simulation,
+    method: Method,
+    question: Question,
+    settings: Settings,
+    device: Any,
+    watcher: Callable[[Progress], None],
+    batch: int | None = None,
+    study: Summary | None = None,
+) -> Power:
+    start, run = time.perf_counter(), _Run(method, question, watcher)
+    if simulation.kind == "counts" and question.effect > _LARGEST_LOG2:
+        raise InputError(f"For counts, --effect is a log2 fold change of at most {_LARGEST_LOG2}.")
+    families = [Simulated(simulation, n, question.changed, question.effect) for n in question.sizes]
+    sizes = tuple(
+        run.at_size(size, Stream(family, settings, device, batch))
+        for size, family in zip(question.sizes, families, strict=True)
+    )
+    return Power(
+        sizes=sizes,
+        question=question,
+        settings=settings,
+        method=method.identity,
+        kind=simulation.kind,
+        features=len(simulation.names),
+        cells=simulation.plan.cells,
+        simulation=tuple(families[0].describe(families[0].names, "standard")),
+        parameters=simulation.parameters,
+        resemblance=simulation.resemblance,
+        study=study,
+        failure=run.failure,
+        device=devices.describe(device),
+        versions=versions(),
+        seconds=time.perf_counter() - start,
+    )

@@ -1,0 +1,124 @@
+"""A generative model with the plan of its studies: fitted to data, or set by parameters."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from calibrant.errors import InputError, some, unknown
+from calibrant.simulate.model import Generative, Hierarchical, pilot
+from calibrant.simulate.parameters import PRESETS
+from calibrant.simulate.plan import Layout, Plan, balanced, contrast_of, plan_of
+from calibrant.simulate.pooled import Pooled
+from calibrant.simulate.resemblance import Resemblance, resemblance
+from calibrant.study import Kind, Study
+from calibrant.study.units import units_of
+
+FEATURES, MOST_CELLS = 2000, 100
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    model: Generative
+    plan: Plan
+    example: Pooled
+    """One draw with no effects."""
+    names: pd.Index
+    origin: str
+    parameters: dict[str, float]
+    resemblance: tuple[Resemblance, ...] = ()
+
+    @property
+    def kind(self) -> Kind:
+        return "counts" if self.example.counts else "continuous"
+
+    def of_size(self, size: int) -> tuple[Study, Layout]:
+        values = self.example.samples.T.astype(np.int64 if self.example.counts else np.float64)
+        return self.plan.of_size(size, pd.DataFrame(values, self.names), self.kind)
+
+
+def _example(
+    model: Generative, plan: Plan, unit: NDArray[np.intp], features: int, seed: int
+) -> Pooled:
+    rows = np.arange(unit.max() + 1) % len(plan.x)
+    y = np.asarray(pilot(model, plan.layout(rows, unit), features, seed))
+    return Pooled(y, unit, bool(((y >= 0) & (y == np.rint(y))).all()))
+
+
+def _own(model: Generative) -> str:
+    return f"The NumPyro model {getattr(model, '__name__', type(model).__name__)}"
+
+
+def from_parameters(
+    model: str | Generative, values: Mapping[str, Any], features: int, cells: int | None, seed: int
+) -> Simulation:
+    name = model if isinstance(model, str) else "bulk"
+    if name not in PRESETS:
+        raise unknown("model", name, PRESETS)
+    parameters, cells = PRESETS[name][0].given(values), cells or PRESETS[name][1]
+    plan = balanced(parameters.batches, cells, parameters.paired)
+    if isinstance(model, str):
+        model = parameters.model(features, name != "log", seed)
+        origin, shown = f"The {name} model, set by parameters", asdict(parameters)
+        unused = {"reads": name == "log", "cell_": cells == 1}
+        unused |= {"batch_": parameters.batches == 1, "hidden_": not parameters.hidden}
+        prefixes = tuple(prefix for prefix, idle in unused.items() if idle)
+        shown = {key: value for key, value in shown.items() if not key.startswith(prefixes)}
+    elif others := values.keys() - {"batches", "paired"}:
+        raise InputError(f"Your own model takes only batches and paired, not {some(others)}.")
+    else:
+        origin, shown = _own(model), dict(values)
+    example = _example(model, plan, np.repeat(np.arange(8), cells), features, seed)
+    names = pd.Index([f"g{index + 1}" for index in range(features)], name="feature")
+    return Simulation(model, plan, example, names, origin, shown)
+
+
+def _fitted_parameters(model: Hierarchical, measured: NDArray[np.bool_]) -> dict[str, float]:
+    return {
+        "noise": float(np.median(np.asarray(model.noise)[measured])),
+        "depth": float(np.asarray(model.depth)[0]),
+        "hidden": len(model.loadings),
+        "outliers": float(model.outliers),
+    }
+
+
+def from_study(
+    study: Study, model: Generative | None, features: int, cells: int | None, seed: int
+) -> Simulation:
+    """Fit the built-in model to at most `features` random features, or hold `model` up to them."""
+    study, rng = contrast_of(study), np.random.default_rng(seed)
+    unit = units_of(study).of_sample
+    usual = int(np.median(np.bincount(unit)))
+    if cells and cells > 1 and usual == 1:
+        raise InputError("--cells needs data with several samples per unit: give --unit.")
+    plan = plan_of(study, cells or min(usual, MOST_CELLS))
+    varying = np.flatnonzero(study.varying)
+    if len(varying) < 20:
+        raise InputError(f"A fit needs 20 features that vary, and the data have {len(varying)}.")
+    data = study.data.iloc[np.sort(rng.permutation(varying)[:features])]
+    real = Pooled(data.to_numpy(np.float32).T, unit, study.kind == "counts")
+    if model is None:
+        from calibrant.simulate.fit import fit
+
+        model = fit(real, plan, seed)
+        origin, shown = "The built-in model, fitted", _fitted_parameters(model, real.measured)
+    else:
+        origin, shown = f"{_own(model)}, compared", {}
+    origin += f" to {len(data):,} of the {len(varying):,} features that vary"
+    if plan.cells != usual:
+        origin += f", with {plan.cells:,} samples per unit where the data have about {usual:,}"
+
+    order = rng.permutation(len(unit))
+    kept = order[pd.Series(order).groupby(unit[order]).cumcount() < max(plan.cells, 2)]
+    real = Pooled(real.samples[kept], unit[kept], real.counts)
+    example = _example(model, plan, real.unit, len(data), seed)
+    if example.counts and not real.counts:
+        raise InputError("The model returns counts, and the data hold other values.")
+    columns = np.column_stack([np.ones(len(plan.x)), plan.covariates, plan.x])
+    if real.counts and not example.counts:
+        raise InputError("The data are counts, so the model must return whole numbers from 0 up.")
+    alike = resemblance(real, example, columns)
+    return Simulation(model, plan, example, data.index, origin, shown, alike)

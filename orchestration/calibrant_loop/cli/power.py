@@ -1,0 +1,93 @@
+"""power."""
+
+import ast
+import runpy
+from pathlib import Path
+from typing import Any
+
+import click
+
+import calibrant
+from calibrant.errors import InputError
+from calibrant_loop.cli import options, verbs
+
+
+def _sizes(_: click.Context, __: click.Parameter, text: str) -> list[int]:
+    try:
+        return [int(size) for size in text.split(",")]
+    except ValueError as error:
+        raise click.BadParameter(f"'{text}' is not a list such as 3,6,12.") from error
+
+
+def _parameters(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
+    try:
+        pairs = (text.split("=") for text in texts)
+        return {name: ast.literal_eval(value.capitalize()) for name, value in pairs}
+    except (ValueError, SyntaxError) as error:
+        raise click.BadParameter("Write each as NAME=NUMBER, such as noise=0.4.") from error
+
+
+def _model(text: str | None) -> Any:
+    path, _, name = (text or "").rpartition(":")
+    if not path.endswith(".py"):
+        return text
+    try:
+        found = runpy.run_path(path).get(name)
+    except Exception as error:
+        raise InputError(f"Cannot load {path}: {error!r}") from error
+    if not callable(found):
+        raise InputError(f"{path} defines no function called '{name}'.")
+    return found
+
+
+@click.command()
+@options.study
+@click.option("--method", multiple=True, help=verbs._METHOD)
+@click.option("--command", multiple=True, help=verbs._COMMAND)
+@options.outside
+@click.option("--sizes", default="3,6,12", callback=_sizes, show_default=True, help="Per group.")
+@click.option("--effect", default=1.0, show_default=True, help="In log2 for counts.")
+@click.option("--changed", default=0.1, show_default=True, help="The share with an effect.")
+@click.option("--target", default=0.8, show_default=True, help="The power that is wanted.")
+@click.option("--replicates", default=100, show_default=True, help="Per size.")
+@click.option("--model", help="Without DATA: bulk, single-cell or log. Or FILE.py:NUMPYRO_MODEL.")
+@click.option(
+    "--set",
+    "parameters",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_parameters,
+    help="Without DATA: a parameter of the model, such as noise=0.4. Repeatable.",
+)
+@click.option("--features", type=int, help="How many to simulate. Default: 2,000.")
+@click.option("--cells", type=int, help="Samples per unit. Default: the data's, up to 100.")
+@options.trial
+@options.run
+def power(
+    method: tuple[str, ...],
+    command: tuple[str, ...],
+    model: str | None,
+    out: Path | None,
+    **given: Any,
+) -> None:
+    """Power and the smallest detectable effect by sample size, on a model fitted to DATA."""
+    from rich.console import Console
+
+    from calibrant.report.power import render
+
+    if len(method + command) != 1:
+        raise InputError("Give one --method or --command.")
+    (chosen,) = verbs._methods(method, command, given)
+    out = out or verbs.new_folder("power")
+    Console().print(render(calibrant.power(method=chosen, model=_model(model), out=out, **given)))
+    click.echo(f"\nSaved: {out / 'report.html'}")
+
+
+# The shared options, less those of a sequential trial, and with DATA made optional.
+power.params = [
+    each for each in power.params if each.name not in ("risk", "nulls", "max_replicates", "resume")
+]
+for each in power.params:
+    each.required = False
+    if each.name == "claim":
+        each.metavar = "[fdr|fwer|pvalue]"
