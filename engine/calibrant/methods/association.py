@@ -26,16 +26,32 @@ HERITABILITIES = np.linspace(0, 0.99, 199, dtype=np.float32)
 _MOST_CHROMOSOMES = 64
 
 
+class Spectrum(NamedTuple):
+    """A kinship, diagonalised outside the covariates."""
+
+    rotation: jax.Array
+    """Samples by eigenvectors."""
+    weights: jax.Array
+    """One over the variance along each eigenvector, for each of `HERITABILITIES`."""
+    log_determinant: jax.Array
+    """Of the covariance, for each of them."""
+
+    def log_likelihood(self, rotated: jax.Array) -> jax.Array:
+        """The restricted one, for each of `HERITABILITIES`, with the scale profiled out."""
+        squares = rotated**2 / jnp.sum(rotated**2, axis=-1, keepdims=True)
+        misfit = rotated.shape[-1] * jnp.log(jnp.inner(squares, self.weights))
+        return -(misfit + self.log_determinant) / 2
+
+
 class Panel(NamedTuple):
     """Genotypes without their covariates, in blocks that each have one kinship."""
 
     basis: jax.Array
     """Orthonormal columns that span the covariates."""
-    rotations: jax.Array | None
-    """Blocks by samples by eigenvectors. None if the samples are taken to be independent."""
-    eigenvalues: jax.Array | None
+    spectra: tuple[Spectrum | None, ...]
+    """None where the samples are taken to be independent."""
     genotypes: tuple[jax.Array, ...]
-    """Per block, its variants in those eigenvectors. NaN if the covariates determine one."""
+    """Per block, its variants in its eigenvectors. NaN if the covariates determine one."""
     squares: tuple[jax.Array, ...]
     place: jax.Array
     """Where each variant is once the blocks are joined."""
@@ -62,12 +78,13 @@ def standardised(study: Study) -> tuple[NDArray[np.float32], NDArray[np.float32]
 
 
 @jax.jit
-def _diagonalise(kinship: jax.Array, basis: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """The spectrum outside the covariates, which are given eigenvalues of -1 and dropped."""
+def _diagonalise(kinship: jax.Array, basis: jax.Array) -> Spectrum:
+    """The covariates are given eigenvalues of -1, which sorts them first, and dropped."""
     kinship -= basis @ (basis.T @ kinship)
     kinship -= (kinship @ basis + basis) @ basis.T
     values, vectors = jnp.linalg.eigh(kinship)
-    return jnp.maximum(values[basis.shape[1] :], 0), vectors[:, basis.shape[1] :]
+    variances = 1 + HERITABILITIES[:, None] * (jnp.maximum(values[basis.shape[1] :], 0) - 1)
+    return Spectrum(vectors[:, basis.shape[1] :], 1 / variances, jnp.log(variances).sum(axis=1))
 
 
 def _adjusted(study: Study, basis: jax.Array) -> NDArray[np.float32]:
@@ -82,20 +99,17 @@ def _related(study: Study, basis: jax.Array, codes: NDArray[np.intp] | None) -> 
     scores, adjusted = standardised(study)[0], _adjusted(study, basis)
     every = np.arange(scores.shape[1])
     blocks = [every] if codes is None else [every[codes == code] for code in np.unique(codes)]
-    rotations, eigenvalues, genotypes = [], [], []
+    spectra, genotypes = [], []
     with jax.default_matmul_precision("highest"):
         whole = jnp.inner(scores, scores)
         for block in blocks:
             own = scores[:, block[:0] if codes is None else block]
             kinship = (whole - jnp.inner(own, own)) / (len(every) - own.shape[1])
-            values, vectors = _diagonalise(kinship, basis)
-            rotations.append(vectors)
-            eigenvalues.append(values)
-            genotypes.append(vectors.T @ adjusted[:, block])
+            spectra.append(_diagonalise(kinship, basis))
+            genotypes.append(spectra[-1].rotation.T @ adjusted[:, block])
     squares = tuple(each**2 for each in genotypes)
     place = jnp.asarray(np.argsort(np.concatenate(blocks)))
-    spectra = jnp.stack(rotations), jnp.stack(eigenvalues)
-    return Panel(basis, *spectra, tuple(genotypes), squares, place)
+    return Panel(basis, tuple(spectra), tuple(genotypes), squares, place)
 
 
 _PANELS: WeakKeyDictionary[Study, dict[object, Panel]] = WeakKeyDictionary()
@@ -110,22 +124,16 @@ def related(study: Study, basis: jax.Array, loco: bool) -> Panel:
     return made[terms]
 
 
-def variances(heritability: jax.Array, eigenvalues: jax.Array) -> jax.Array:
-    """Of a trait along each eigenvector, up to one factor."""
-    return 1 + heritability[..., None] * (eigenvalues - 1)
-
-
-def restricted_likelihood(rotated: jax.Array, eigenvalues: jax.Array) -> jax.Array:
-    """Its log for rotated traits at each of `HERITABILITIES`, with the scale profiled out."""
-    spread = variances(jnp.asarray(HERITABILITIES), eigenvalues)
-    spread /= jnp.exp(jnp.log(spread).mean(axis=1, keepdims=True))
-    squares = rotated**2 / jnp.sum(rotated**2, axis=-1, keepdims=True)
-    return -len(eigenvalues) / 2 * jnp.log(squares @ (1 / spread).T)
-
-
-def _weights(rotated: jax.Array, eigenvalues: jax.Array) -> jax.Array:
-    best = jnp.argmax(restricted_likelihood(rotated, eigenvalues), axis=-1)
-    return 1 / variances(jnp.asarray(HERITABILITIES)[best], eigenvalues)
+def _sums(
+    traits: jax.Array, spectrum: Spectrum | None, genotypes: jax.Array, squares: jax.Array
+) -> jax.Array:
+    """The weighted sums of trait by variant, variant squared and trait squared, in one block."""
+    weights = jnp.ones_like(traits)
+    if spectrum is not None:
+        traits = traits @ spectrum.rotation
+        weights = spectrum.weights[jnp.argmax(spectrum.log_likelihood(traits), axis=1)]
+    whole = jnp.sum(weights * traits**2, axis=1, keepdims=True)
+    return jnp.stack(jnp.broadcast_arrays((weights * traits) @ genotypes, weights @ squares, whole))
 
 
 @jax.jit
@@ -137,22 +145,9 @@ def scan(panel: Panel, traits: jax.Array) -> Result:
     df = panel.basis.shape[0] - panel.basis.shape[1] - 1
     with jax.default_matmul_precision("highest"):
         traits -= traits @ panel.basis @ panel.basis.T
-        if panel.rotations is None or panel.eigenvalues is None:
-            rotated, weights = traits[None], jnp.ones_like(traits)[None]
-        else:
-            rotated = traits @ panel.rotations
-            weights = jax.vmap(_weights)(rotated, panel.eigenvalues)
-
-        def joined(left: jax.Array, blocks: tuple[jax.Array, ...]) -> jax.Array:
-            products = [left[index] @ block for index, block in enumerate(blocks)]
-            return jnp.concatenate(products, axis=1)[:, panel.place]
-
-        cross, precision = (
-            joined(weights * rotated, panel.genotypes),
-            joined(weights, panel.squares),
-        )
-    block = np.repeat(np.arange(len(rotated)), [each.shape[1] for each in panel.genotypes])
-    whole = jnp.sum(weights * rotated**2, axis=2).T[:, jnp.asarray(block)[panel.place]]
+        blocks = zip(panel.spectra, panel.genotypes, panel.squares, strict=True)
+        sums = jnp.concatenate([_sums(traits, *block) for block in blocks], axis=2)
+    cross, precision, whole = sums[:, :, panel.place]
     estimate = cross / precision
     left = jnp.maximum(whole - estimate * cross, 1e-7 * whole)
     return wald(estimate, jnp.sqrt(left / df / precision), df)
@@ -171,7 +166,7 @@ class _Scanner:
 def _regression(study: Study, model: Model, key: None) -> Panel:
     genotypes = jnp.asarray(_adjusted(study, model.basis))
     place = jnp.arange(genotypes.shape[1])
-    return Panel(model.basis, None, None, (genotypes,), (genotypes**2,), place)
+    return Panel(model.basis, (None,), (genotypes,), (genotypes**2,), place)
 
 
 def _mixed(study: Study, model: Model, key: None, loco: bool = True) -> Panel:

@@ -21,10 +21,8 @@ from calibrant.methods.association import (
     Panel,
     chromosomes,
     related,
-    restricted_likelihood,
     scan,
     standardised,
-    variances,
 )
 from calibrant.methods.protocol import Draws
 from calibrant.nulls import signal
@@ -72,17 +70,18 @@ class _Planting(NamedTuple):
 
 @jax.jit
 def _fit(panel: Panel, trait: jax.Array, scores: jax.Array) -> _Fit:
-    assert panel.rotations is not None and panel.eigenvalues is not None
-    rotation, eigenvalues = panel.rotations[0], panel.eigenvalues[0]
+    (spectrum,) = panel.spectra
+    assert spectrum is not None
     with jax.default_matmul_precision("highest"):
-        rotated = trait @ rotation
-        log_likelihood = restricted_likelihood(rotated, eigenvalues)
-        grid, best = jnp.asarray(HERITABILITIES), jnp.argmax(log_likelihood)
-        spread = variances(grid, eigenvalues)
-        solved = rotation @ (rotated / spread[best])
-        genetic = grid[best] * scores @ (solved @ scores) / scores.shape[1]
-    fixed = trait - genetic - (1 - grid[best]) * solved
-    return _Fit(log_likelihood, jnp.mean(rotated**2 / spread, axis=1), fixed, solved / solved.std())
+        rotated = trait @ spectrum.rotation
+        log_likelihood = spectrum.log_likelihood(rotated)
+        best = jnp.argmax(log_likelihood)
+        heritability = jnp.asarray(HERITABILITIES)[best]
+        solved = spectrum.rotation @ (rotated * spectrum.weights[best])
+        genetic = heritability * scores @ (solved @ scores) / scores.shape[1]
+    fixed = trait - genetic - (1 - heritability) * solved
+    variance = jnp.mean(rotated**2 * spectrum.weights, axis=1)
+    return _Fit(log_likelihood, variance, fixed, solved / solved.std())
 
 
 @jax.jit
@@ -151,8 +150,7 @@ def _genome(study: Study) -> _Genome:
     count = part.max() + 1
     choices = (np.arange(count) - np.arange(count)[:, None]) % count < max(count // 4, 1)
     common = deviation >= np.median(deviation)
-    genome: _Genome = jax.device_put(_Genome(scores, deviation, part, choices, mapped, common))
-    return genome
+    return _Genome(*jax.device_put((scores, deviation, part, choices, mapped, common)))
 
 
 class Traits(Family):
