@@ -30,6 +30,8 @@ class Effects(NamedTuple):
     """Side of the contrast by class: the estimate's variance per unit of that class's variance."""
     spread: Spread
     abundance: jax.Array
+    counted: jax.Array
+    """The share of the variance that is counting noise."""
 
     def variances(self, log_ratio: jax.Array) -> jax.Array:
         """Of the two sides of the contrast."""
@@ -48,9 +50,10 @@ class Effects(NamedTuple):
         noise = jnp.stack(student_pair(u[1], u[2], self.spread.df)) * jnp.sqrt(variances)
         if counts:
             # A rate seen in few reads may be far smaller than it looks, but not far larger: bend
-            # the noise into the log of a gamma variable.
-            noise = noise * span - variances * span**2 / 3
-            noise = jnp.where(noise > 0, 3 * jnp.log1p(noise / 3), noise - noise**2 / 6) / span
+            # the counting noise into the log of a gamma variable.
+            bend = span * self.counted
+            noise = noise * bend - variances * bend**2 / 3
+            noise = jnp.where(noise > 0, 3 * jnp.log1p(noise / 3), noise - noise**2 / 6) / bend
         return self.estimate + noise[1] - noise[0]
 
 
@@ -198,9 +201,11 @@ def _fit(y: jax.Array, x: jax.Array, units: Pooling, counts: bool, grouped: bool
         lean = jnp.exp((member[0] - member[1])[:, None] * spread.log_ratio / 2)
         fit = _resist_outliers(fit, matrix, weights * lean)
         spread = spread_of(fit)
-    effects = Effects(fit.coefficients[-1] / length, influence, spread, abundance)
+    effects = Effects(fit.coefficients[-1] / length, influence, spread, abundance, 0 * abundance)
     if counts:
+        variances = spread.variances(spread.log_ratio)
+        counted = jnp.clip(2 * counting / (variances[0] + variances[1]), 1e-3, 1)
         span = span_of(x, grouped)
         centre = commonest(effects.estimate * span, effects.error * span) / span
-        effects = effects._replace(estimate=effects.estimate - centre)
+        effects = effects._replace(estimate=effects.estimate - centre, counted=counted)
     return effects

@@ -46,7 +46,9 @@ def bulk(
         samples["confounder"] = confounder
     deviation = 0.25 * np.sqrt(8 / rng.chisquare(8, (features, 1))) * np.array(noise)[group]
     if kind == "counts":
-        mean = np.exp(logs) * np.array(depth)[group] * rng.lognormal(0, 0.1, len(group))
+        # Depths vary within each group, but their ratio between the groups is the one asked for.
+        uneven = np.exp(np.concatenate([np.linspace(-0.15, 0.15, size) for size in sizes]))
+        mean = np.exp(logs) * np.array(depth)[group] * uneven
         values = rng.poisson(rng.gamma(deviation**-2, mean * deviation**2))
     else:
         values = rng.normal(logs, deviation)
