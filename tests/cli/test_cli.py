@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from calibrant import device
+from calibrant.report import record
 from calibrant_loop.cli import main
 from tests.support import small
 
@@ -80,6 +81,30 @@ def test_compare_takes_built_ins_and_jax_methods():
     done = run("compare", *STUDY, "--method", "voom", "--method", "mine.py:noise", "--out", "out")
     assert done.exit_code == 0
     assert list(pd.read_table("out/compare.tsv")["verdict"]) == ["CERTIFY", "REVISE"]
+
+
+def test_by_and_a_factor_of_three_levels_give_a_verdict_each():
+    data, samples = small(sizes=(12, 13), kind="continuous")
+    data.to_csv("d.csv")
+    tissue = ["liver/left", "lung"] * 12 + ["skin"]
+    samples.assign(tissue=tissue, dose=["low", "high", "control"] * 8 + ["low"]).to_csv("s.csv")
+    done = run(
+        "check", *STUDY, "--method", "t", "--by", "tissue", "--ignore", "dose", "--out", "by"
+    )
+    parts = json.loads(Path("by/verdict.json").read_text())["parts"]
+    assert done.exit_code == 4
+    assert [(each["part"], each["verdict"], each["folder"]) for each in parts] == [
+        ("liver/left", "CERTIFY", "liver-left"),
+        ("lung", "CERTIFY", "lung"),
+        ("skin", "ESCALATE", None),
+    ]
+    assert record.read(Path("by/lung")).study.samples == 12
+
+    samples.assign(dose=["low", "high", "control"] * 8 + ["low"], twin=lambda s: s["dose"]).to_csv(
+        "s.csv"
+    )
+    done = run("check", *STUDY[:-1], "dose", "--method", "ols", "--adjust", "twin")
+    assert "high vs control" in done.stdout and "low vs control" in done.stdout
 
 
 def test_permute_writes_p_values_with_their_provenance():

@@ -12,7 +12,7 @@ from calibrant.methods.classical import student
 from calibrant.methods.protocol import Result
 from calibrant.numerics.linear import total
 from calibrant.numerics.samplers import gamma, thin
-from calibrant.numerics.tails import NORMAL, log_p_of_t
+from calibrant.numerics.tails import log_p_of_t
 
 _LEAST_READS = 20
 """Expected in the smaller cluster, for a likelihood ratio to follow its limit into the tail."""
@@ -83,8 +83,11 @@ def _likelihood_ratio(y: jax.Array, member: jax.Array, dispersion: jax.Array) ->
     shift = jnp.log1p(dispersion * (apart - together) / (1 + dispersion * together))
     gain = total(xlogy(y, apart / together) - (y + 1 / dispersion) * shift)
     tested = common[0] * (groups @ depth).min() >= _LEAST_READS
-    root = jnp.where(tested, jnp.sqrt(2 * jnp.maximum(gain, 0)), jnp.nan)
-    return Result(log_p_of_t(root, NORMAL), jnp.log2(rate[1] / rate[0]))
+    # A dispersion that was estimated too low shows in the residuals, and is made up for.
+    df = len(y) - 2
+    scale = total((y - apart) ** 2 / (apart * (1 + dispersion * apart) + 1e-9)) / df
+    root = jnp.where(tested, jnp.sqrt(2 * jnp.maximum(gain, 0) / jnp.maximum(scale, 1)), jnp.nan)
+    return Result(log_p_of_t(root, df), jnp.log2(rate[1] / rate[0]))
 
 
 def count_split(y: jax.Array, model: Model, key: jax.Array) -> Result:

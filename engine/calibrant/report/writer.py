@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from calibrant.errors import InputError, some
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison
+from calibrant.referee.parts import Parts
 from calibrant.referee.verdict import Verdict
 from calibrant.report import page, record, tables
 
@@ -48,7 +49,17 @@ def _folders(names: Iterable[str], out: Path) -> Iterator[str]:
         yield folder
 
 
-def _files(result: Verdict | Comparison | Permuted, out: Path) -> dict[str, bytes]:
+def _nested(
+    names: Iterable[str], verdicts: Iterable[Verdict], out: Path
+) -> tuple[list[str], dict[str, bytes]]:
+    """A folder for each verdict, and their files."""
+    folders, files = list(_folders(names, out)), {}
+    for folder, verdict in zip(folders, verdicts, strict=True):
+        files |= {f"{folder}/{name}": content for name, content in _files(verdict, out).items()}
+    return folders, files
+
+
+def _files(result: Verdict | Parts | Comparison | Permuted, out: Path) -> dict[str, bytes]:
     """The content of each file by its path within `out`, with the record last."""
     if isinstance(result, Permuted):
         files = {record.RESULTS: encoded(tables.dumps(result.table, "feature"))}
@@ -58,10 +69,13 @@ def _files(result: Verdict | Comparison | Permuted, out: Path) -> dict[str, byte
         if result.results is not None:
             files[record.RESULTS] = encoded(tables.dumps(result.results, "feature"))
         return files | {record.VERDICT: encoded(record.of_verdict(result, files))}
+    if isinstance(result, Parts):
+        folders, nested = _nested(result.verdicts, result.verdicts.values(), out)
+        files |= nested
+        return files | {record.VERDICT: encoded(record.of_parts(result, folders, files))}
     files[_TABLE] = encoded(tables.dumps(result.table.astype({"discoveries": "Int64"}), "method"))
-    folders = list(_folders((verdict.method.name for verdict in result.verdicts), out))
-    for folder, verdict in zip(folders, result.verdicts, strict=True):
-        files |= {f"{folder}/{name}": content for name, content in _files(verdict, out).items()}
+    folders, nested = _nested((each.method.name for each in result.verdicts), result.verdicts, out)
+    files |= nested
     return files | {record.COMPARISON: encoded(record.of_comparison(result, folders, files))}
 
 
@@ -105,7 +119,7 @@ def claim(out: Path, resume: bool = False) -> None:
         )
 
 
-def write(result: Verdict | Comparison | Permuted, out: Path) -> None:
+def write(result: Verdict | Parts | Comparison | Permuted, out: Path) -> None:
     publish(lambda: _files(result, out), out)
 
 
