@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,6 +20,7 @@ from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario
 from calibrant.referee.summary import versions
 from calibrant.referee.verdict import Check, Decision, Progress
+from calibrant.simulate.model import key_of
 from calibrant.simulate.ranks import LIKELIHOOD, Experiment
 
 STRIDE = 128
@@ -142,7 +142,7 @@ def _finding(failures: Ledger, control: Ledger, gates: list[Ledger]) -> Finding 
 def calibrate(
     experiment: Experiment, settings: Settings, device: Any, watcher: Callable[[Progress], None]
 ) -> Calibration:
-    start, key, level = time.perf_counter(), jax.random.key(settings.seed), settings.level
+    start, key, level = time.perf_counter(), key_of(settings.seed), settings.level
     ranked = experiment(key, 0, STRIDE)
     fields = [(name, "<f8", rank.shape[1:]) for name, rank in ranked.ranks.items()]
     seen = np.zeros(STRIDE, [("failed", "<f8"), ("blind", "<f8"), ("ranks", fields)])

@@ -19,7 +19,7 @@ from numpyro.distributions import Normal
 from numpyro.infer import SVI, Trace_ELBO
 
 from calibrant.errors import InputError
-from calibrant.simulate.model import OUTLIER, Hierarchical
+from calibrant.simulate.model import OUTLIER, Hierarchical, key_of
 from calibrant.simulate.plan import Plan
 from calibrant.simulate.pooled import Pooled
 
@@ -84,7 +84,7 @@ def _hidden(residuals: NDArray[np.float64], df: int) -> NDArray[np.float64]:
     return np.asarray(scores[:, : min(clear, df // 3, _MOST_HIDDEN)])
 
 
-def fit(pooled: Pooled, plan: Plan, seed: int) -> Hierarchical:
+def fit(pooled: Pooled, plan: Plan, rng: np.random.Generator) -> Hierarchical:
     counts, units = pooled.counts, len(plan.x)
     fixed = np.column_stack([np.ones(units), plan.covariates, plan.x - 0.5])
     known = fixed.shape[1]
@@ -100,12 +100,17 @@ def fit(pooled: Pooled, plan: Plan, seed: int) -> Hierarchical:
     noise = np.sqrt((residuals**2).sum(axis=0) / df)
     noise = np.sqrt(noise**2 / 2 + np.median(noise[noise > 0]) ** 2 / 2)
     start = np.vstack([columns.T @ pooled.logs / units, np.log(noise)])
-    error = np.vstack([*[noise / np.sqrt(units)] * columns.shape[1], np.full_like(noise, 0.3)])
+    precision = units / noise**2
+    if counts:  # logs overstate rare features, and understate how little is known of them
+        reads = pooled.y.sum(axis=0) + 1e-3
+        start[0] += np.log(reads / np.exp(pooled.offset + columns @ start[:-1]).sum(axis=0))
+        precision = np.maximum(1 / (1 / precision + 1 / reads), 4)
+    error = np.vstack([*[precision**-0.5] * columns.shape[1], np.full_like(noise, 0.3)])
     abundance = np.clip((start[0] - start[0].mean()) / (start[0].std() + 1e-9), -2.5, 2.5)
     problem = _Problem(*jax.device_put((pooled.y, pooled.offset, columns, abundance, start, error)))
-    found = jax.device_get(_optimise(problem, counts, jax.random.key(seed)))
+    found = jax.device_get(_optimise(problem, counts, key_of(int(rng.integers(2**32)))))
 
-    jitter = np.random.default_rng(seed).normal(size=start.shape) * np.exp(found["width"])
+    jitter = rng.normal(size=start.shape) * np.exp(found["width"])
     jitter[0] = 0
     values = start + error * (found["at"] + jitter)
     if not np.isfinite(values).all():

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.tree_util import Partial
 
 from calibrant.device import for_one_use
@@ -81,6 +82,11 @@ class Hierarchical:
         return draw("counts", Poisson(jnp.clip(jnp.exp(mean) * own, 1e-12, 1e9)), *own.shape).T
 
 
+def key_of(seed: int) -> jax.Array:
+    """Of the kind that the stream of replicates uses, which compiles faster than JAX's default."""
+    return jax.random.key(np.uint32(seed), impl="philox4x32")
+
+
 def as_argument(model: Generative) -> Generative:
     """A form that a compiled function can take. The built-in's numbers then force no compiling."""
     return model if isinstance(model, Hierarchical | Partial) else Partial(model)
@@ -102,7 +108,7 @@ def pilot(model: Generative, layout: Layout, features: int, seed: int) -> jax.Ar
     """One matrix with no effects, which also shows that the model keeps the contract."""
     run = for_one_use(generate, (), jnp.empty((len(layout.x), features), bool))
     try:
-        y = run(as_argument(model), layout, jnp.zeros(features), jax.random.key(seed))
+        y = run(as_argument(model), layout, jnp.zeros(features), key_of(seed))
     except Exception as error:
         raise InputError(f"Cannot run the model as model(layout, effects): {error}") from error
     if not jnp.isfinite(y).all():

@@ -89,7 +89,8 @@ def from_study(
     study: Study, model: Generative | None, features: int, cells: int | None, seed: int
 ) -> Simulation:
     """Fit the built-in model to at most `features` random features, or hold `model` up to them."""
-    study, rng = contrast_of(study), np.random.default_rng(seed)
+    # A child stream, which cannot repeat the numbers of data simulated from the same seed.
+    study, (rng,) = contrast_of(study), np.random.default_rng(seed).spawn(1)
     unit = units_of(study).of_sample
     usual = int(np.median(np.bincount(unit)))
     if cells and cells > 1 and usual == 1:
@@ -103,11 +104,12 @@ def from_study(
     if model is None:
         from calibrant.simulate.fit import fit
 
-        model = fit(real, plan, seed)
+        model = fit(real, plan, rng)
         origin, shown = "The built-in model, fitted", _fitted_parameters(model, real.measured)
     else:
         origin, shown = f"{_own(model)}, compared", {}
     origin += f" to {len(data):,} of the {len(varying):,} features that vary"
+    origin += f" in {len(plan.x):,} units"
     if plan.cells != usual:
         origin += f", with {plan.cells:,} samples per unit where the data have about {usual:,}"
 
@@ -115,10 +117,9 @@ def from_study(
     kept = order[pd.Series(order).groupby(unit[order]).cumcount() < max(plan.cells, 2)]
     real = Pooled(real.samples[kept], unit[kept], real.counts)
     example = _example(model, plan, real.unit, len(data), seed)
-    if example.counts and not real.counts:
-        raise InputError("The model returns counts, and the data hold other values.")
+    if example.counts != real.counts:
+        wanted = "whole numbers from 0 up" if real.counts else "continuous values"
+        raise InputError(f"To stand for these data, the model must return {wanted}.")
     columns = np.column_stack([np.ones(len(plan.x)), plan.covariates, plan.x])
-    if real.counts and not example.counts:
-        raise InputError("The data are counts, so the model must return whole numbers from 0 up.")
     alike = resemblance(real, example, columns)
     return Simulation(model, plan, example, data.index, origin, shown, alike)
