@@ -32,7 +32,9 @@ def tries(distribution: NDArray[np.float64]) -> tuple[float, float] | None:
     # By Sidak's inequality, dependent tests leave at least as many large p-values as independent
     # ones. The margins are for sampling error, and for `first` being short of the true number.
     tapers = np.all(above >= (1 - cuts) ** (1.5 * first) / 2 - _MEASURABLE / 2)
-    agree = first > 1.25 and last - 1 > (first - 1) / 4
+    # Many dependent tests count for fewer among the large p-values, but far less so than one test
+    # with a wrong variance or a bias.
+    agree = first > 1.25 and last > max(first**0.4, first / 10)
     return (float(first), float(last)) if tapers and agree else None
 
 
