@@ -102,7 +102,7 @@ def reml(study, variants):
 @pytest.mark.parametrize("method", ["regression", "lmm", "lmm(loco=False)"])
 def test_scans_match_generalised_least_squares(study, method):
     result, tested = run_once(resolve(method), study), np.flatnonzero(CHROMOSOME == 3)[::6]
-    kept = CHROMOSOME != (3 if method == "lmm" else -1)
+    kept = np.flatnonzero(CHROMOSOME != 3) if method == "lmm" else slice(None)
     covariance = np.eye(len(study.x)) if method == "regression" else reml(study, kept)
     estimate, p = np.transpose([gls(study, variant, covariance) for variant in tested])
     np.testing.assert_allclose(result.estimate[tested], estimate, atol=2e-3)
