@@ -12,13 +12,16 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrant.device import over_replicates
 from calibrant.errors import InputError, unknown
 from calibrant.methods.pooling import Pooling, pooling_of
 from calibrant.methods.protocol import Batch, Draws, Identity, Result, Runner
+from calibrant.methods.thinned import Thinned
 from calibrant.study import Study
 from calibrant.study.covariates import covariates, determines
+from calibrant.study.pools import pools_of
 from calibrant.study.units import units_of
 
 
@@ -42,6 +45,7 @@ class Model:
     level: float = field(metadata={"static": True})
     sizes: tuple[int, int] | None = field(metadata={"static": True})
     """The real study's group sizes, or None if the tested variable is continuous."""
+    single_cell: bool = field(default=False, metadata={"static": True})
 
     @property
     def matrix(self) -> jax.Array:
@@ -55,6 +59,8 @@ class Model:
 
 Test = Callable[[jax.Array, Model, jax.Array], Result]
 """One replicate: samples by features, its model, and a random key."""
+Condenser = Callable[[NDArray[Any], Thinned | None], Any]
+"""From one replicate's labels and sparse counts to what its test takes in place of a matrix."""
 
 
 def model_of(study: Study, level: float, formula: str | None = None) -> Model:
@@ -72,14 +78,15 @@ def model_of(study: Study, level: float, formula: str | None = None) -> Model:
         sizes=(int(study.compared.sum()) - alternative, alternative)
         if study.design.levels
         else None,
+        single_cell=study.single_cell,
     )
 
 
 @partial(jax.jit, static_argnums=0)
 def run_batch(test: Test, model: Model, draws: Draws) -> Result:
     def one(draw: Draws) -> Result:
-        assert draw.y is not None
-        return test(draw.y, replace(model, x=draw.x), draw.key)
+        y: Any = draw.y
+        return test(y, replace(model, x=draw.x), draw.key)
 
     # A GPU would otherwise multiply in TF32, which keeps three digits.
     with jax.default_matmul_precision("highest"):
@@ -92,9 +99,16 @@ class DeviceRunner:
     model: Model
     study: Study
     workers: None = None
+    condense: Condenser | None = None
 
     def __call__(self, draws: Draws, /) -> Batch:
-        if draws.y is None:
+        if self.condense and (draws.y is None or isinstance(draws.y, tuple)):
+            xs = np.asarray(draws.x)
+            each = map(self.condense, xs, draws.y or [None] * len(xs))
+            draws = draws._replace(y=jax.tree.map(lambda *parts: jnp.stack(parts), *each))
+        elif isinstance(draws.y, tuple):
+            draws = draws._replace(y=jnp.asarray(np.asarray(draws.y)))
+        elif draws.y is None:
             real = jax.device_put(self.study.y)
             draws = draws._replace(y=jnp.broadcast_to(real, (len(draws.x), *real.shape)))
         return Batch(run_batch(self.test, self.model, draws))
@@ -140,6 +154,8 @@ class DeviceMethod:
     params: Mapping[str, Any] = field(default_factory=dict)
     source: str | None = None
     """The code to hash, if it is not the engine's own."""
+    condenser: Callable[[Study], Condenser] | None = None
+    """How it reads a sparse study. Without one, each draw is made dense."""
 
     @property
     def follows_design(self) -> bool:
@@ -185,12 +201,18 @@ class DeviceMethod:
 
     def runner(self, study: Study, model: Model) -> Runner:
         """Override this to do once what does not depend on the draw."""
-        return DeviceRunner(_Bound(self.test, tuple(sorted(self.params.items()))), model, study)
+        test = _Bound(self.test, tuple(sorted(self.params.items())))
+        if not (study.sparse and self.condenser):
+            return DeviceRunner(test, model, study)
+        model = replace(model, pooling=pooling_of(pools_of(study)))
+        return DeviceRunner(test, model, study, condense=self.condenser(study))
 
     @contextmanager
     def prepare(self, study: Study, level: float) -> Iterator[Runner]:
         if why := self._misfit(study):
             raise InputError(f"'{self.name}' {why}.")
+        if study.sparse and not self.condenser:
+            study.sparse.require_room()
         model = model_of(study, level, self.formula)
         if self.formula and (
             model.residual_df < 1 or determines(covariates(study, self.formula), study.x)

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from calibrant.methods.batched import DeviceMethod, Model
+from calibrant.methods.condense import Groups, group_statistics
 from calibrant.methods.limma import varies
 from calibrant.methods.normalise import log_scale
 from calibrant.methods.protocol import Result
@@ -12,10 +13,10 @@ from calibrant.numerics.linear import least_squares
 
 
 def _t_test(
-    y: jax.Array, estimate: jax.Array, variance: jax.Array, df: jax.Array | float
+    varying: jax.Array, estimate: jax.Array, variance: jax.Array, df: jax.Array | float
 ) -> Result:
     # Rounding leaves a trace of variance where there is none.
-    tested = varies(y) & (variance > (1e-5 * estimate) ** 2)
+    tested = varying & (variance > (1e-5 * estimate) ** 2)
     return wald(estimate, jnp.where(tested, jnp.sqrt(variance), jnp.nan), df)
 
 
@@ -28,27 +29,47 @@ def group_moments(y: jax.Array, model: Model) -> tuple[jax.Array, jax.Array, jax
     return means[1] - means[0], member @ (y - member.T @ means) ** 2, sizes
 
 
-def student(y: jax.Array, model: Model, key: jax.Array) -> Result:
-    difference, squares, sizes = group_moments(log_scale(y, model), model)
+def _groups(y: jax.Array | Groups, model: Model) -> tuple[jax.Array, ...]:
+    """`group_moments` on the log scale, and which features vary."""
+    if isinstance(y, Groups):
+        sizes = jnp.stack([1 - model.x, model.x]) @ model.compared
+        return y.difference, y.squares, sizes[:, None], y.varies
+    return *group_moments(log_scale(y, model), model), varies(y)
+
+
+def student(y: jax.Array | Groups, model: Model, key: jax.Array) -> Result:
+    difference, squares, sizes, varying = _groups(y, model)
     df = sizes.sum() - 2
-    return _t_test(y, difference, (squares[0] + squares[1]) / df * (1 / sizes).sum(), df)
+    return _t_test(varying, difference, (squares[0] + squares[1]) / df * (1 / sizes).sum(), df)
 
 
-def welch(y: jax.Array, model: Model, key: jax.Array) -> Result:
-    difference, squares, sizes = group_moments(log_scale(y, model), model)
+def welch(y: jax.Array | Groups, model: Model, key: jax.Array) -> Result:
+    difference, squares, sizes, varying = _groups(y, model)
     parts = squares / (sizes * (sizes - 1))
     variance = parts[0] + parts[1]
     shares = (parts / variance) ** 2 / (sizes - 1)
-    return _t_test(y, difference, variance, 1 / (shares[0] + shares[1]))
+    return _t_test(varying, difference, variance, 1 / (shares[0] + shares[1]))
 
 
 def ols(y: jax.Array, model: Model, key: jax.Array) -> Result:
     fit = least_squares(log_scale(y, model), model.basis, model.x)
-    return _t_test(y, fit.estimate, fit.variance * fit.unscaled, model.residual_df)
+    return _t_test(varies(y), fit.estimate, fit.variance * fit.unscaled, model.residual_df)
 
 
 METHODS = (
-    DeviceMethod("t", "Student's t-test; on log CPM for counts.", student, takes_formula=False),
-    DeviceMethod("welch", "Welch's t-test; on log CPM for counts.", welch, takes_formula=False),
+    DeviceMethod(
+        "t",
+        "Student's t-test; on log CPM for counts.",
+        student,
+        takes_formula=False,
+        condenser=group_statistics,
+    ),
+    DeviceMethod(
+        "welch",
+        "Welch's t-test; on log CPM for counts.",
+        welch,
+        takes_formula=False,
+        condenser=group_statistics,
+    ),
     DeviceMethod("ols", "Linear regression per feature; on log CPM for counts.", ols),
 )

@@ -7,6 +7,8 @@ from calibrant.methods.batched import Model
 from calibrant.numerics import order
 from calibrant.numerics.linear import total
 
+PRIOR_COUNT = 2
+
 
 def _central(values: jax.Array, trim: float) -> jax.Array:
     """Which values are left when a share is trimmed from each end. Ties go by their mean rank."""
@@ -64,12 +66,14 @@ def size_factors(y: jax.Array) -> jax.Array:
 def log_scale(y: jax.Array, model: Model) -> jax.Array:
     """Counts as log2 CPM after TMM; other values as they are.
 
-    The prior count of 2 is scaled by library size, so a zero has one value in every sample.
+    Cells are scaled by their totals, since two of them share too few features for TMM. The
+    prior count is scaled by library size, so a zero has one value in every sample.
     """
     if not model.counts:
         return y
-    sizes = library_sizes(y)
-    return jnp.log2((y / sizes * sizes.mean() + 2) * (1e6 / (sizes.mean() + 4)))
+    sizes = jnp.maximum(y.sum(axis=1), 1)[:, None] if model.single_cell else library_sizes(y)
+    mean = sizes.mean()
+    return jnp.log2((y / sizes * mean + PRIOR_COUNT) * (1e6 / (mean + 2 * PRIOR_COUNT)))
 
 
 def well_measured(y: jax.Array) -> jax.Array:

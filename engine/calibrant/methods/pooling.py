@@ -19,7 +19,7 @@ class Pooling(NamedTuple):
     basis: jax.Array
 
     def pool(self, y: jax.Array, counts: bool) -> jax.Array:
-        """Each unit's total counts, or its mean of other values."""
+        """Each unit's total counts, or its mean of other values. Rows per unit stay as they are."""
         if len(self.first) == len(y):
             return y
         member = self.of_sample == jnp.arange(len(self.first))[:, None]

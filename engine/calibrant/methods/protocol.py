@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 import jax
 from numpy.typing import NDArray
 
+from calibrant.methods.thinned import Thinned
 from calibrant.study import Study
 
 AnyArray: TypeAlias = jax.Array | NDArray[Any]
@@ -21,8 +22,8 @@ class Draws(NamedTuple):
 
     x: jax.Array
     """The tested variable of each sample, coded as `Study.x`."""
-    y: jax.Array | None
-    """Samples by varying features, as `Study.y`. None stands for the real matrix."""
+    y: jax.Array | tuple[Thinned, ...] | None
+    """Samples by varying features, as `Study.y`, or sparse. None stands for the real matrix."""
     key: jax.Array
     """A random key for the method's own use."""
 

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from calibrant.methods.batched import DeviceMethod, Model
+from calibrant.methods.condense import unit_sums
 from calibrant.methods.limma import limma, voom
 from calibrant.methods.normalise import well_measured
 from calibrant.methods.protocol import Result
@@ -30,5 +31,6 @@ METHODS = (
         units are in both groups. Means and limma for other values.""",
         pseudobulk,
         by_unit=True,
+        condenser=unit_sums,
     ),
 )

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from calibrant.methods.batched import DeviceMethod, Model
+from calibrant.methods.condense import unit_sums
 from calibrant.methods.limma import varies
 from calibrant.methods.normalise import library_sizes, well_measured
 from calibrant.methods.protocol import Result
@@ -71,5 +72,6 @@ METHODS = (
         """The referee's negative control: a moderated test of the units that allows unequal
         variances and, on counts, effects that are mostly in one direction.""",
         reference,
+        condenser=unit_sums,
     ),
 )

@@ -1,5 +1,7 @@
 """The Wilcoxon rank-sum test."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,7 @@ from numpy.typing import NDArray
 
 from calibrant.methods.batched import DeviceMethod, Model
 from calibrant.methods.classical import group_moments
+from calibrant.methods.condense import Groups, group_statistics
 from calibrant.methods.limma import varies
 from calibrant.methods.normalise import log_scale
 from calibrant.methods.protocol import Result
@@ -52,26 +55,36 @@ def _by_sorting(y: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
     return (x * ((first + last) / 2 + 1)).sum(axis=1), ties.sum(axis=1)
 
 
-def wilcoxon(y: jax.Array, model: Model, key: jax.Array) -> Result:
-    """Exact for a small group without ties; else normal, corrected for ties and continuity."""
-    assert model.sizes is not None
+def _groups(y: jax.Array, model: Model) -> Groups:
     logs = log_scale(y, model)
     rank = _by_pairs if len(y) <= _PAIRWISE else _by_sorting
-    rank_sum, ties = rank(jnp.where(model.compared[:, None], logs, jnp.nan), model.x)
+    ranks = rank(jnp.where(model.compared[:, None], logs, jnp.nan), model.x)
+    return Groups(*group_moments(logs, model)[:2], varies(y), ranks)
+
+
+def wilcoxon(y: jax.Array | Groups, model: Model, key: jax.Array) -> Result:
+    """Exact for a small group without ties; else normal, corrected for ties and continuity."""
+    groups = y if isinstance(y, Groups) else _groups(y, model)
+    assert model.sizes is not None and groups.ranks is not None
+    rank_sum, ties = groups.ranks
     both, second = float(sum(model.sizes)), model.x.sum()
     pairs = second * (both - second)
     u = rank_sum - second * (second + 1) / 2
     spread = both + 1 - ties / (both * (both - 1))
     z = jnp.maximum(jnp.abs(u - pairs / 2) - 0.5, 0) / jnp.sqrt(pairs / 12 * spread)
-    log_p = log_p_of_t(jnp.where(varies(y) & (spread > 1e-2), z, jnp.nan), NORMAL)
+    log_p = log_p_of_t(jnp.where(groups.varies & (spread > 1e-2), z, jnp.nan), NORMAL)
     if min(model.sizes) <= _EXACT:
         exact = jnp.asarray(_exact_log_p(*sorted(model.sizes)))[u.astype(jnp.int32)]
         log_p = jnp.where((ties == 0) & (second == model.sizes[1]), exact, log_p)
-    return Result(log_p, group_moments(logs, model)[0])
+    return Result(log_p, groups.difference)
 
 
 METHODS = (
     DeviceMethod(
-        "wilcoxon", "Wilcoxon rank-sum test; on CPM for counts.", wilcoxon, takes_formula=False
+        "wilcoxon",
+        "Wilcoxon rank-sum test; on CPM for counts.",
+        wilcoxon,
+        takes_formula=False,
+        condenser=partial(group_statistics, ranked=True),
     ),
 )

@@ -19,13 +19,14 @@ from calibrant.errors import some
 from calibrant.methods import built_in
 from calibrant.methods.pooling import pooling_of
 from calibrant.methods.protocol import Draws
+from calibrant.methods.thinned import Thinned
 from calibrant.nulls import signal
 from calibrant.nulls.effects import Effects, fit_effects, span_of
 from calibrant.nulls.family import Family
 from calibrant.nulls.relabel import Blocks, blocks_of, log_labellings, shuffle
 from calibrant.numerics.samplers import open_uniform, thin
 from calibrant.study import Study
-from calibrant.study.units import units_of
+from calibrant.study.pools import pools_of
 
 NULLS = RELABELLED, LABELS_KEPT = "relabelled", "labels-kept"
 
@@ -50,7 +51,7 @@ class _Source(NamedTuple):
     effects: Effects
 
 
-@partial(jax.jit, static_argnums=(5, 6))
+@partial(jax.jit, static_argnums=(5, 6, 7))
 def draw_batch(
     source: _Source,
     planting: signal.Signal,
@@ -59,7 +60,9 @@ def draw_batch(
     indices: jax.Array,
     scale: Scale,
     grouped: bool,
+    deferred: bool = False,
 ) -> tuple[Draws, jax.Array]:
+    """If thinning is `deferred`, a draw holds the log of the share to keep, and not the counts."""
     y, effects = source.y, source.effects
     real = source.unit_x[source.of_sample]
     span, error = span_of(source.unit_x, grouped), effects.error
@@ -89,9 +92,9 @@ def draw_batch(
                 most = jnp.where(present, jnp.maximum(most, corner), most)
         else:
             most = change.max(axis=0)
-        return Draws(x, thin(keys[2], y, jnp.minimum(change - most, 0)), keys[3]), planted / np.log(
-            2
-        )
+        log_kept = jnp.minimum(change - most, 0)
+        drawn = log_kept if deferred else thin(keys[2], y, log_kept)
+        return Draws(x, drawn, keys[3]), planted / np.log(2)
 
     return over_replicates(one, indices)
 
@@ -102,17 +105,19 @@ class Replacement(Family):
     follows_sheet = True
 
     def __init__(self, study: Study) -> None:
-        units = units_of(study)
+        units, table = pools_of(study), study.sparse
         self.study, self.units = study, units
         self._form = scale, grouped = _scale_of(study), study.design.levels is not None
-        y = fitted = jax.device_put(study.y)
+        # A sparse study is fitted and drawn with one row per unit.
+        rows = np.arange(len(units)) if table else units.of_sample
+        y = fitted = jax.device_put(table.sums(table.counts, units.of_sample) if table else study.y)
         if scale == "ratios":
             fitted = jnp.log(y + np.quantile(study.y[study.y > 0], 0.01) / 2)
         fit = for_one_use(fit_effects, (3, 4), y)
         effects = fit(fitted, study.x, pooling_of(units), scale == "counts", grouped)
         self.effects: Effects = jax.device_get(effects)
         self.error = np.asarray(jax.jit(lambda effects: effects.error)(effects), dtype=np.float64)
-        unit_x, of_sample = jax.device_put((units.x, units.of_sample))
+        unit_x, of_sample = jax.device_put((units.x, rows))
         self.source = _Source(y, unit_x, of_sample, blocks_of(units), effects)
         self._signals: dict[signal.Name, signal.Signal] = {}
         # No shuffle of one cell of a table leaves both of its main effects in place.
@@ -144,8 +149,14 @@ class Replacement(Family):
         self, null: str, planting: signal.Name, key: jax.Array, indices: NDArray[np.int32]
     ) -> tuple[Draws, jax.Array]:
         terms = self.source, self.planted(planting), np.bool_(null == RELABELLED), key, indices
-        drawn: tuple[Draws, jax.Array] = draw_batch(*terms, *self._form)
-        return drawn
+        table, of_sample = self.study.sparse, self.units.of_sample
+        draws, effects = draw_batch(*terms, *self._form, table is not None)
+        if table:
+            keys = jax.vmap(jax.random.split, out_axes=1)(draws.key)
+            thinned = partial(Thinned, table, of_sample, self.source.y)
+            x = jax.device_put(np.asarray(draws.x)[:, of_sample])
+            draws = Draws(x, tuple(map(thinned, draws.y, keys[0])), keys[1])
+        return draws, effects
 
     def describe(self, names: Sequence[str], planting: signal.Name) -> list[str]:
         units = self.units
@@ -155,6 +166,8 @@ class Replacement(Family):
             ways = log_labellings(units)
             count = f"{np.exp(ways):,.0f}" if ways < 20 else f"about 10^{ways / np.log(10):.0f}"
             what = "whole units" if units.pooled else "samples"
+            if units.pooled and not self.study.design.unit:
+                what = f"{len(units)} random pools of cells"
             what += " within blocks" if len(set(units.block[units.compared])) > 1 else ""
             lines.append(f"Relabelled: labels were shuffled between {what} ({count} labellings).")
         if RELABELLED in names and units.continuous:

@@ -11,8 +11,9 @@ from calibrant.errors import InputError
 from calibrant.study import matrix
 from calibrant.study.design import Design
 from calibrant.study.match import match
-from calibrant.study.read import annotated_matrix, read_annotated, read_table
+from calibrant.study.read import annotated_matrix, annotated_values, read_annotated, read_table
 from calibrant.study.sheet import select, settle
+from calibrant.study.sparse import is_large
 from calibrant.study.study import Kind, Source, Study
 
 
@@ -42,8 +43,14 @@ def load(
         data = read_annotated(data_path) if data_path.suffix == ".h5ad" else read_table(data_path)
     sheet = read_table(sheet_path, text=True) if sheet_path else samples
     annotated = data if hasattr(data, "obs_names") else None
+    stored = None
     if annotated is not None:
-        data = annotated_matrix(annotated, layer)
+        if is_large(values := annotated_values(annotated, layer)):
+            # The samples are matched and selected by their row numbers.
+            stored = values, annotated.var_names.map(str)
+            data = pd.Series(range(annotated.n_obs), annotated.obs_names).to_frame().T
+        else:
+            data = annotated_matrix(annotated, layer)
         sheet = annotated.obs if sheet is None else sheet
     elif layer is not None:
         raise InputError("--layer applies to AnnData input only.")
@@ -63,13 +70,17 @@ def load(
     if not design.test and (design.columns or design.levels):
         raise InputError("A design needs its tested column: give --test.")
     sheet, design = settle(select(sheet, where or {}), design)
-    data, cleaning = matrix.clean(data[sheet.index], name)
-    if kind == "counts" and data.to_numpy().min() < 0:
+    if stored:
+        data, cleaning = matrix.clean_sparse(*stored, data.iloc[0][sheet.index], kind, name)
+    else:
+        data, cleaning = matrix.clean(data[sheet.index], name)
+    values, totals = matrix.entries(data)
+    if kind == "counts" and values.min(initial=0) < 0:
         raise InputError(f"{name} has negative values, so it does not hold counts.")
     kind = kind or matrix.kind_of(data)
-    if kind == "counts" and (empty := data.sum() == 0).any():
-        raise InputError(f"Sample '{empty.idxmax()}' of {name} has no counts. Leave it out.")
-    if kind != "counts":
+    if kind == "counts" and len(empty := data.columns[totals == 0]):
+        raise InputError(f"Sample '{empty[0]}' of {name} has no counts. Leave it out.")
+    if kind != "counts" and isinstance(data, pd.DataFrame):
         data = data.astype(float)  # draws of whole intensities are not whole
     if annotated is not None:
         annotated = annotated[ids.isin(sheet.index)] if sheet.index.isin(ids).all() else None

@@ -1,15 +1,26 @@
 """Checking a matrix, and telling counts from other values."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from calibrant.errors import InputError, some
+from calibrant.study.sparse import SparseTable, is_large, require_room
 from calibrant.study.study import Kind
 
 SUMMARY_ROWS = (
     r"(__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
     r"|N_(unmapped|multimapping|noFeature|ambiguous)"
 )
+
+
+def _not_numbers(name: str, count: int, feature: str, sample: str, value: object) -> InputError:
+    return InputError(
+        f"{name} has {count:,} missing or non-numeric values, the first for feature "
+        f"'{feature}' in sample '{sample}' ({value}). Fill them in, or remove those features."
+    )
 
 
 def clean(data: pd.DataFrame, name: str) -> tuple[pd.DataFrame, list[str]]:
@@ -31,27 +42,56 @@ def clean(data: pd.DataFrame, name: str) -> tuple[pd.DataFrame, list[str]]:
     if not np.isfinite(values).all():
         bad = np.argwhere(~np.isfinite(values))
         row, column = bad[0]
-        raise InputError(
-            f"{name} has {len(bad):,} missing or non-numeric values, the first for feature "
-            f"'{data.index[row]}' in sample '{data.columns[column]}' ({data.iat[row, column]}). "
-            "Fill them in, or remove those features."
-        )
+        first = data.index[row], data.columns[column], data.iat[row, column]
+        raise _not_numbers(name, len(bad), *first)
     if (values == np.rint(values)).all() and np.abs(values).max(initial=0) < 2**53:
         values = values.astype(np.int64)
     return pd.DataFrame(values, index=data.index, columns=data.columns), notes
 
 
-def kind_of(data: pd.DataFrame) -> Kind:
+def clean_sparse(
+    values: Any, features: pd.Index, rows: pd.Series, kind: Kind | None, name: str
+) -> tuple[pd.DataFrame | SparseTable, list[str]]:
+    """`clean` for some `rows` of sparse samples by features. Only large counts stay sparse."""
+    places, notes = clean(pd.DataFrame({"place": np.arange(len(features))}, features), name)
+    if len(rows) < values.shape[0]:
+        values = values[rows.to_numpy()]
+    if len(places) < values.shape[1]:
+        values = values[:, places["place"].to_numpy()]
+    if is_large(values):
+        counts = sparse.csc_array(values, dtype=np.float32, copy=values.format == "csc")
+        counts.sum_duplicates()
+        counts.eliminate_zeros()
+        if len(bad := np.flatnonzero(~np.isfinite(counts.data))):
+            feature = places.index[np.searchsorted(counts.indptr, bad[0], side="right") - 1]
+            sample = rows.index[counts.indices[bad[0]]]
+            raise _not_numbers(name, len(bad), feature, sample, counts.data[bad[0]])
+        table = SparseTable(counts, places.index, rows.index)
+        if (kind or kind_of(table)) == "counts":
+            return table, notes
+        why = f"{name} does not hold counts, so it must be made dense"
+        require_room(counts.shape, why, "Give the raw counts (with --layer, if they are in one)")
+    return clean(pd.DataFrame(values.toarray().T, places.index, rows.index), name)[0], notes
+
+
+def entries(data: pd.DataFrame | SparseTable) -> tuple[Any, Any]:
+    """The values, without the zeros if they are sparse, and each sample's total."""
+    if isinstance(data, SparseTable):
+        return data.counts.data, data.counts.sum(axis=1)
+    return data.to_numpy(), data.to_numpy().sum(axis=0)
+
+
+def kind_of(data: pd.DataFrame | SparseTable) -> Kind:
     """Counts are never negative, and even estimated ones are often whole numbers.
 
     TPM and CPM give themselves away by their equal totals, and logs by their small range.
     """
-    values = data.to_numpy()
-    if values.min() < 0:
+    values, totals = entries(data)
+    if values.min(initial=0) < 0:
         return "continuous"
-    if values.dtype.kind == "i":
+    if (data if isinstance(data, SparseTable) else values).dtype.kind == "i":
         return "counts"
-    positive, totals = values[values > 0], values.sum(axis=0)
+    positive = values[values > 0]
     often_whole = np.mean(positive == np.rint(positive)) > 0.2
     scaled = np.ptp(totals) < 1e-3 * totals.mean()
     return "counts" if often_whole and not scaled and positive.max() > 50 else "continuous"

@@ -60,10 +60,15 @@ def read_annotated(path: Path) -> Any:
         raise InputError(f"Cannot read {path} as an AnnData file: {error}.") from error
 
 
-def annotated_matrix(annotated: Any, layer: str | None) -> pd.DataFrame:
-    """Features by samples from an AnnData object."""
+def annotated_values(annotated: Any, layer: str | None) -> Any:
+    """Samples by features, as an AnnData object stores them."""
     if layer is not None and layer not in annotated.layers:
         raise unknown("layer", layer, annotated.layers)
-    values = annotated.X if layer is None else annotated.layers[layer]
+    return annotated.X if layer is None else annotated.layers[layer]
+
+
+def annotated_matrix(annotated: Any, layer: str | None) -> pd.DataFrame:
+    """Features by samples from an AnnData object."""
+    values = annotated_values(annotated, layer)
     values = values.toarray() if sparse.issparse(values) else values
     return pd.DataFrame(values.T, index=annotated.var_names, columns=annotated.obs_names)

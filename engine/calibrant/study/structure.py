@@ -104,12 +104,24 @@ def _model(units: Units) -> Matrix:
     return np.column_stack([units.covariates, units.x])
 
 
-def _residuals(study: Study, units: Units) -> Matrix:
-    """Standardised residuals of the declared model, in a sample of well-measured features."""
+def _sample(study: Study, units: Units) -> tuple[Matrix, Matrix]:
+    """Each unit's values in a sample of well-measured features, and its depth."""
+    if study.sparse:
+        counts = study.sparse.counts
+        most = np.clip(2**25 // counts.shape[0], _FEATURES // 10, _FEATURES)
+        top = np.argsort(-counts.sum(axis=0))[: 2 * most]
+        both = np.column_stack([counts[:, top[:: max(len(top) // most, 1)]].toarray(), study.depth])
+        both = (units.mean(both) if units.pooled else both).astype(np.float64)
+        return both[:, :-1], both[:, -1:]
     y = units.mean(study.y.astype(np.float64)) if units.pooled else study.y
     best = np.argsort(-y.sum(axis=0))[: 2 * _FEATURES] if study.kind == "counts" else slice(None)
     y, depth = y[:, best].astype(np.float64), y.sum(axis=1, keepdims=True)
-    y = y[:, :: max(y.shape[1] // _FEATURES, 1)]
+    return y[:, :: max(y.shape[1] // _FEATURES, 1)], depth
+
+
+def _residuals(study: Study, units: Units) -> Matrix:
+    """Standardised residuals of the declared model."""
+    y, depth = _sample(study, units)
     if study.kind == "counts":
         y = np.log(y / depth * depth.mean() + 1)
     basis = np.linalg.qr(_model(units))[0]

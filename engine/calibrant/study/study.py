@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.study.design import Design
+from calibrant.study.sparse import SparseTable
 
 Kind = Literal["counts", "continuous", "genotypes"]
 
@@ -29,7 +30,7 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    data: pd.DataFrame
+    data: pd.DataFrame | SparseTable
     """Features by samples, as given."""
     sheet: pd.DataFrame
     """One row per column of `data`, in its order. Factors are categorical, reference first."""
@@ -39,16 +40,44 @@ class Study:
     """Every choice that was made while reading."""
     source: Source = field(default_factory=Source)
 
+    @property
+    def sparse(self) -> SparseTable | None:
+        return self.data if isinstance(self.data, SparseTable) else None
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        data = self.data
+        return data.dtype if isinstance(data, SparseTable) else np.dtype(data.dtypes.iloc[0])
+
     @cached_property
     def varying(self) -> NDArray[np.bool_]:
         """Which features can be tested. Draws and results hold only these."""
+        if self.sparse:
+            return self.sparse.varying
         values = self.data.to_numpy()
         return np.asarray(values.max(axis=1) > values.min(axis=1))
 
     @cached_property
     def y(self) -> NDArray[np.float32]:
-        """Samples by varying features: the device's layout, with the long axis last."""
+        """Samples by varying features: the device's layout, with the long axis last.
+
+        Raises InputError if the study is sparse and too large for that.
+        """
+        if self.sparse:
+            return self.sparse.dense(self.sparse.counts)
         return np.ascontiguousarray(self.data.to_numpy()[self.varying].T, dtype=np.float32)
+
+    @cached_property
+    def depth(self) -> NDArray[np.float32]:
+        """Each sample's total over the varying features."""
+        return self.sparse.depth(self.sparse.counts) if self.sparse else self.y.sum(axis=1)
+
+    @cached_property
+    def single_cell(self) -> bool:
+        """Whether the samples look like cells: many, with counts that are mostly zero."""
+        if self.kind != "counts" or self.sparse:
+            return self.kind == "counts"
+        return len(self.y) >= 200 and 3 * int(np.count_nonzero(self.y)) < self.y.size
 
     @cached_property
     def compared(self) -> NDArray[np.bool_]:
@@ -93,7 +122,11 @@ class Study:
     @cached_property
     def hashes(self) -> dict[str, str]:
         """SHA-256 of the matrix with its ids, and of the sheet."""
-        data = hashlib.sha256(np.ascontiguousarray(self.data.to_numpy(), dtype="<f8").data)
+        data = hashlib.sha256(
+            self.sparse.digest
+            if self.sparse
+            else np.ascontiguousarray(self.data.to_numpy(), dtype="<f8").data
+        )
         data.update("\0".join([*self.data.index, *self.data.columns]).encode())
         sheet = hashlib.sha256(self.sheet.to_csv(lineterminator="\n").encode())
         return {"data": data.hexdigest(), "samples": sheet.hexdigest()}

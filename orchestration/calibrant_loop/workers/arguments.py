@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from calibrant.methods.table import TableError
+from calibrant.methods.thinned import Thinned
 from calibrant.study import Study
 from calibrant_loop.workers.inside import exchange
 from calibrant_loop.workers.inside.exchange import Record
@@ -17,6 +18,10 @@ from calibrant_loop.workers.task import Draw, Task
 
 
 def _holds(matrix: Any, study: Study) -> bool:
+    if study.sparse:
+        counts = study.sparse.counts
+        alike = sparse.issparse(matrix) and matrix.shape == counts.shape
+        return alike and not (counts != sparse.csc_array(matrix, dtype=counts.dtype)).nnz
     values = study.data.to_numpy().T
     return matrix is not None and matrix.shape == values.shape and not (matrix != values).any()
 
@@ -37,23 +42,37 @@ def _annotated(study: Study) -> Record:
     }
 
 
+def _values(study: Study, draw: Draw, annotated: bool) -> Any:
+    if not (study.sparse and annotated) or isinstance(draw.y, np.ndarray):
+        return draw.data(study).to_numpy().T
+    counts = study.sparse.counts
+    if isinstance(draw.y, Thinned):
+        counts = draw.y.matrix().copy()
+        counts.eliminate_zeros()  # They would show which reads were taken away.
+    whole = study.dtype.kind == "i" and counts.data.max(initial=0) < 2**31
+    data = counts.data.astype(np.int32) if whole else counts.data
+    return {"data": data, "indices": counts.indices, "indptr": counts.indptr}
+
+
 def arguments(study: Study, annotate: bool) -> Callable[[Draw], Record]:
     """The records that `exchange.to_arguments` reads. All have one form, the real data's too."""
-    design = study.design
+    design, annotate = study.design, annotate and study.source.annotated is not None
+    if study.sparse and not annotate:
+        study.sparse.require_room()
     fixed = {
-        "features": exchange.from_table(study.data.iloc[:, :0]),
-        "dtype": [study.data.dtypes.iloc[0].name],
+        "features": exchange.from_table(pd.DataFrame(index=study.data.index)),
+        "dtype": [study.dtype.name],
         "design": {
             "test": [design.test],
             "adjust": list(design.adjust),
             "unit": [design.unit] if design.unit else [],
         },
-        **(_annotated(study) if annotate and study.source.annotated is not None else {}),
+        **(_annotated(study) if annotate else {}),
     }
     return lambda draw: {
         **fixed,
         "samples": exchange.from_table(study.sheet_with(draw.x)),
-        "values": draw.data(study).to_numpy().T,
+        "values": _values(study, draw, annotate),
     }
 
 

@@ -79,7 +79,8 @@ class Pool:
                 )
 
     def __call__(self, draws: Draws, /) -> Batch:
-        xs, ys = np.asarray(draws.x), None if draws.y is None else np.asarray(draws.y)
+        xs = np.asarray(draws.x)
+        ys = draws.y if draws.y is None or isinstance(draws.y, tuple) else np.asarray(draws.y)
         keys = np.asarray(jax.random.key_data(draws.key))
         runs = [
             self._threads.submit(

@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 import pandas as pd
 from numpy.typing import NDArray
 
+from calibrant.methods.thinned import Thinned
 from calibrant.study import Study
 from calibrant_loop.workers.inside.exchange import Record
 
 
 class Draw(NamedTuple):
     x: NDArray[Any]
-    y: NDArray[Any] | None
+    y: NDArray[Any] | Thinned | None
 
     def data(self, study: Study) -> pd.DataFrame:
         """Real fractions pass through float32 as a draw's do, or their digits would tell."""
-        fractions = self.y is None and study.data.dtypes.iloc[0].kind == "f"
+        fractions = self.y is None and study.dtype.kind == "f"
         return study.data_with(study.y if fractions else self.y)
 
 

@@ -88,7 +88,9 @@ def to_arguments(record: Record) -> tuple[Any, pd.DataFrame]:
     samples, features = to_table(record["samples"]), to_table(record["features"])
     design = record["design"]
     samples.attrs = {**design, "test": design["test"][0], "unit": next(iter(design["unit"]), None)}
-    values = record["values"].reshape(len(samples), -1).astype(record["dtype"][0])
+    values, dtype = record["values"], record["dtype"][0]
+    if not isinstance(values, dict):
+        values = values.reshape(len(samples), -1).astype(dtype)
     if "annotated" not in record:
         return pd.DataFrame(values.T, index=features.index, columns=samples.index), samples
 
@@ -96,6 +98,9 @@ def to_arguments(record: Record) -> tuple[Any, pd.DataFrame]:
     from scipy import sparse
 
     form = record["annotated"]
+    if isinstance(values, dict):
+        parts = values["data"].astype(dtype), values["indices"].copy(), values["indptr"].copy()
+        values = sparse.csc_matrix(parts, shape=(len(samples), len(features)))
     matrix = getattr(sparse, form["sparse"][0])(values) if form["sparse"] else values
     layers = {name: matrix.copy() for name in form["layers"]}
     return AnnData(matrix, obs=samples.copy(), var=features, layers=layers), samples
