@@ -83,7 +83,7 @@ def _diagonalise(kinship: jax.Array, basis: jax.Array) -> Spectrum:
     kinship -= basis @ (basis.T @ kinship)
     kinship -= (kinship @ basis + basis) @ basis.T
     values, vectors = jnp.linalg.eigh(kinship)
-    variances = 1 + HERITABILITIES[:, None] * (jnp.maximum(values[basis.shape[1] :], 0) - 1)
+    variances = 1 + jnp.outer(HERITABILITIES, jnp.maximum(values[basis.shape[1] :], 0) - 1)
     return Spectrum(vectors[:, basis.shape[1] :], 1 / variances, jnp.log(variances).sum(axis=1))
 
 
