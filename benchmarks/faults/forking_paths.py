@@ -6,7 +6,7 @@ as R does. With -1 and 1, gender alone gives 0.107 and all four freedoms give 0.
 
 import numpy as np
 
-from benchmarks.faults.correct_then_test import false_positive_rate
+from benchmarks.faults.measure import false_positive_rate
 from calibrant.methods.resolve import resolve
 from calibrant.simulate.bulk import bulk
 from calibrant.study import Design, load
@@ -39,7 +39,7 @@ def rows(device) -> list[tuple[str, str, float, float, float, str]]:
     for setting, (chosen, published) in SETTINGS.items():
         freedoms = PLANNED | chosen
         rate = measure(resolve("best-path").bind(**freedoms), freedoms, device)
-        table.append((setting, "best-path", *rate, published))
+        table.append((setting, "best-path", *rate, f"Simmons 2011: {published}"))
     for setting, name, freedoms in (
         ("all four freedoms", "max-t-paths", A | B | C | D),
         ("one planned test", "t", PLANNED),

@@ -2,15 +2,24 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 from scipy import stats
 
 from calibrant.claims import CLAIMS
+from calibrant.methods.protocol import Draws, Method
 from calibrant.methods.resolve import resolve
 from calibrant.nulls import family_of
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Feed, Scenario, Stream
 from calibrant.study import Study
+
+Interval = tuple[float, float, float]
+
+
+def _interval(losses: np.ndarray) -> Interval:
+    mean, half = np.nanmean(losses), 1.96 * stats.sem(losses, nan_policy="omit")
+    return mean, max(mean - half, 0), min(mean + half, 1)
 
 
 def rates(
@@ -23,6 +32,13 @@ def rates(
             losses = CLAIMS[claim].loss.of(
                 Feed(stream, Scenario(stream.names[0], signal), run).take(count)
             )
-        mean, half = np.nanmean(losses), 1.96 * stats.sem(losses, nan_policy="omit")
-        rows.append((name, mean, max(mean - half, 0), min(mean + half, 1)))
+        rows.append((name, *_interval(losses)))
     return rows
+
+
+def false_positive_rate(method: Method, study: Study, y: np.ndarray, device: Any) -> Interval:
+    """The rate at 0.05 over null matrices `y` that were simulated independently."""
+    with jax.default_device(device), method.prepare(study, 0.05) as run:
+        keys = jax.random.split(jax.random.key(0), len(y))
+        log_p = run(Draws(np.tile(study.x, (len(y), 1)), y, keys)).result.log_p
+    return _interval(np.mean(np.asarray(log_p) <= np.log(0.05), axis=1))

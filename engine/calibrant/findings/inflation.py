@@ -56,6 +56,8 @@ class Inflation:
     def sound_method(self) -> str:
         if self.claim == "auc":
             return "classify"
+        if self.study.kind == "genotypes":
+            return "lmm"
         if self.study.design.unit:
             return "pseudobulk"
         return "voom" if self.study.kind == "counts" else "limma"

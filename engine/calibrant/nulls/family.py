@@ -20,6 +20,8 @@ class Family(ABC):
     """The nulls that a method must pass under. The first also serves the positive control."""
     reference: Method
     """A method known to be sound under them: the negative control."""
+    claims: tuple[str, ...] = ("fdr", "fwer", "pvalue")
+    """The claims that its truth can judge."""
     follows_sheet = False
     """Whether declaring another column of the sheet would change the draws."""
     noise_ratio = 1.0

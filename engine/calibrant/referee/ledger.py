@@ -49,7 +49,7 @@ class Ledger:
             values = np.where(failed, float(side == "below"), losses)[spoken]
             path = self._wealth[side] + np.cumsum(log_growth(values, self.bound, side), axis=0)
             self._summary[side] += histogram.summarise(values)
-            self._wealth[side] = path[-1] if len(path) else self._wealth[side]
+            self._wealth[side] = path[-1].copy() if len(path) else self._wealth[side]
             crossed = spoken[log_e_value(path) >= -log(self._risk[side])]
             crossings += [(int(index), status) for index in crossed[:1]]
         if crossings and self.status == "undecided":

@@ -63,9 +63,11 @@ def curves(scenario: Scenario, outcomes: Outcomes, settings: Settings) -> Curves
 
 def assumptions(study: Study) -> tuple[str, ...]:
     design = study.design
-    unit = f"each '{design.unit}'" if design.unit else "each sample"
+    unit = f"each '{design.unit}' is" if design.unit else "each sample is"
+    if study.kind == "genotypes":
+        unit = "apart from their kinship, the samples are"
     lines = [
-        f"The design is as declared: {unit} is independent, and no unrecorded confounder exists.",
+        f"The design is as declared: {unit} independent, and no unrecorded confounder exists.",
         "Nothing that used the labels was done to the matrix before it was handed over.",
         "The nulls are approximations built from this study. The verdict does not carry over to "
         "other data, code or settings.",

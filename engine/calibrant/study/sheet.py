@@ -122,9 +122,10 @@ def _levels(column: pd.Series, given: tuple[str, str] | None) -> tuple[str, str]
 def require_complete(sheet: pd.DataFrame, columns: Sequence[str]) -> None:
     for name in columns:
         if (missing := sheet[name].isna()).any():
+            how = f"with --where has_{name}=yes" if f"has_{name}" in sheet else "of the sheet"
             raise InputError(
                 f"The column '{name}' has no value for {some(sheet.index[missing])}. "
-                "Fill it in, or leave those samples out of the sheet."
+                f"Fill it in, or leave those samples out {how}."
             )
 
 
