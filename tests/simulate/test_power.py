@@ -62,6 +62,12 @@ def test_a_test_of_cells_is_shown_to_buy_its_power_with_errors():
     assert "only with too many false discoveries" in wording.headline(result)
 
 
+def test_a_method_that_tests_nothing_is_refused():
+    silent = calibrant.jax_method(lambda y, design, key: jnp.full(len(y), jnp.nan))
+    with pytest.raises(calibrant.InputError, match="no p-value for any feature"):
+        calibrant.power(method=silent, model=unit_noise, sizes=[8], features=1000, quiet=True)
+
+
 def test_intervals_cover_a_rare_loss_and_never_collapse():
     tosses = np.random.default_rng(0).random((1000, 100)) < 0.03
     found = [estimate(row.astype(float)) for row in tosses]

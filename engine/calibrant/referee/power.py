@@ -195,6 +195,11 @@ class _Run:
                         Progress(name, f"{size} per group", self._done, self._expected, ())
                     )
                 seen, self.failure = np.concatenate(parts), self.failure or feed.error
+                if not (seen["nulls"] + seen["discoveries"] + seen["failed"]).any():
+                    raise InputError(
+                        f"{name} gave no p-value for any feature with {size} per group. Is it "
+                        f"meant for {stream.study.kind} data?"
+                    )
                 return _measured(effect, seen, stream.settings.claim)
 
             asked = measure(question.effect, question.replicates)

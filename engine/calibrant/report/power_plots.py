@@ -44,5 +44,6 @@ def resemblance(axes: Axes, alike: Resemblance) -> None:
     axes.plot(alike.real, SHARES, color=plots._GREY, linewidth=3, label="real")
     axes.plot(alike.simulated, SHARES, color=plots._METHOD, linewidth=1.3, label="simulated")
     axes.set(xlabel=alike.name, ylabel="Cumulative share")
+    axes.locator_params("x", nbins=5)
     plots._percent(axes, 1)
     axes.legend(loc="lower right")

@@ -108,8 +108,7 @@ def from_study(
         origin, shown = "The built-in model, fitted", _fitted_parameters(model, real.measured)
     else:
         origin, shown = f"{_own(model)}, compared", {}
-    origin += f" to {len(data):,} of the {len(varying):,} features that vary"
-    origin += f" in {len(plan.x):,} units"
+    origin += f" to {len(plan.x):,} units and {len(data):,} of {len(varying):,} varying features"
     if plan.cells != usual:
         origin += f", with {plan.cells:,} samples per unit where the data have about {usual:,}"
 
