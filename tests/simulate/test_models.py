@@ -1,13 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csc_array
 
 from calibrant import InputError
-from calibrant.simulate.plan import balanced, plan_of
+from calibrant.simulate.plan import balanced, contrast_of, plan_of
 from calibrant.simulate.pooled import Pooled
 from calibrant.simulate.resemblance import resemblance
 from calibrant.simulate.simulation import from_study
 from calibrant.study import Design, load
+from calibrant.study.sparse import SparseTable
 
 
 def cells(noise=0.3, donors=16, each=12, features=400):
@@ -55,6 +59,13 @@ def test_a_larger_study_keeps_the_columns_and_gets_new_donors(fitted):
     assert study.sheet["donor"].nunique() == layout.units == 40
     assert (pd.crosstab(study.sheet["group"], study.sheet["lane"]) == 10 * 12).all(axis=None)
     np.testing.assert_array_equal(layout.x, study.x)
+
+
+def test_sparse_counts_give_the_same_contrast():
+    dense, chosen = cells(), np.arange(0, 400, 7)
+    table = SparseTable(csc_array(dense.y), dense.data.index, dense.data.columns)
+    both = (contrast_of(study, chosen).y for study in (dense, replace(dense, data=table)))
+    np.testing.assert_array_equal(*both)
 
 
 def test_pairs_stay_pairs_and_share_their_batch():

@@ -53,7 +53,7 @@ def _nested(
     names: Iterable[str], verdicts: Iterable[Verdict], out: Path
 ) -> tuple[list[str], dict[str, bytes]]:
     """A folder for each verdict, and their files."""
-    folders, files = list(_folders(names, out)), {}
+    folders, files = list(_folders(names, out)), dict[str, bytes]()
     for folder, verdict in zip(folders, verdicts, strict=True):
         files |= {f"{folder}/{name}": content for name, content in _files(verdict, out).items()}
     return folders, files

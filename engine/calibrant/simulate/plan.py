@@ -86,8 +86,8 @@ class Plan(NamedTuple):
         return study, self.layout(rows, unit)
 
 
-def contrast_of(study: Study) -> Study:
-    """The two compared groups alone, with the design's columns."""
+def contrast_of(study: Study, features: NDArray[np.intp]) -> Study:
+    """Some features in the two compared groups alone, dense, with the design's columns."""
     design = study.design
     if not design.levels or design.interaction or study.kind == "genotypes":
         raise InputError(
@@ -98,7 +98,12 @@ def contrast_of(study: Study) -> Study:
     sheet = study.sheet.loc[study.compared, list(dict.fromkeys(design.columns))]
     numbers = tuple(sheet.select_dtypes("number").columns)
     sheet, design = settle(sheet, replace(design, numeric=numbers))
-    return Study(study.data.loc[:, study.compared], sheet, design, study.kind)
+    if study.sparse:
+        values = study.sparse.counts[:, features][study.compared].toarray().T
+    else:
+        values = study.data.to_numpy()[np.ix_(features, study.compared)]
+    data = pd.DataFrame(values, study.data.index[features], sheet.index)
+    return Study(data[values.max(axis=1) > values.min(axis=1)], sheet, design, study.kind)
 
 
 def plan_of(study: Study, cells: int) -> Plan:

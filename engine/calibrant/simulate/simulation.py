@@ -90,16 +90,15 @@ def from_study(
 ) -> Simulation:
     """Fit the built-in model to at most `features` random features, or hold `model` up to them."""
     # A child stream, which cannot repeat the numbers of data simulated from the same seed.
-    study, (rng,) = contrast_of(study), np.random.default_rng(seed).spawn(1)
-    unit = units_of(study).of_sample
+    (rng,), varying = np.random.default_rng(seed).spawn(1), np.flatnonzero(study.varying)
+    study = contrast_of(study, np.sort(rng.permutation(varying)[:features]))
+    data, unit = study.data, units_of(study).of_sample
     usual = int(np.median(np.bincount(unit)))
     if cells and cells > 1 and usual == 1:
         raise InputError("--cells needs data with several samples per unit: give --unit.")
     plan = plan_of(study, cells or min(usual, MOST_CELLS))
-    varying = np.flatnonzero(study.varying)
-    if len(varying) < 20:
-        raise InputError(f"A fit needs 20 features that vary, and the data have {len(varying)}.")
-    data = study.data.iloc[np.sort(rng.permutation(varying)[:features])]
+    if len(data) < 20:
+        raise InputError(f"A fit needs 20 features that vary, and the data have {len(data)}.")
     real = Pooled(data.to_numpy(np.float32).T, unit, study.kind == "counts")
     if model is None:
         from calibrant.simulate.fit import fit
