@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from calibrant.api import (
         Calibration,
         Comparison,
+        Parts,
         Permuted,
         Power,
         Verdict,
@@ -25,6 +26,7 @@ __all__ = [
     "Calibration",
     "Comparison",
     "InputError",
+    "Parts",
     "Permuted",
     "Power",
     "Verdict",

@@ -20,13 +20,13 @@ def _explanation(code: str) -> str:
 
 
 @cache
-def _templates() -> "Environment":
+def templates() -> "Environment":
     # Imported late: matplotlib takes a second, which a run that writes no page need not pay.
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     from calibrant.report import plots
 
-    templates = Environment(
+    environment = Environment(
         loader=PackageLoader("calibrant.report"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -34,12 +34,12 @@ def _templates() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals |= {"words": words, "plots": plots, "explanation": _explanation, "zip": zip}
-    return templates
+    environment.globals |= {"words": words, "plots": plots, "explanation": _explanation, "zip": zip}
+    return environment
 
 
 def html(result: Verdict | Parts | Comparison) -> str:
     if isinstance(result, Parts):
-        return _templates().get_template("split.html").render(split=result)
+        return templates().get_template("split.html").render(split=result)
     name = "verdict" if isinstance(result, Verdict) else "comparison"
-    return _templates().get_template(f"{name}.html").render({name: result})
+    return templates().get_template(f"{name}.html").render({name: result})

@@ -23,9 +23,9 @@ from calibrant.report import words
 
 P = ParamSpec("P")
 
-_INK, _GREY, _METHOD = "#1c2430", "#8b94a1", "#2160a8"
+INK, GREY, METHOD = "#1c2430", "#8b94a1", "#2160a8"
 _STATUS = {"pass": "#17754a", "fail": "#b3302a", "undecided": "#96620a"}
-_PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", _INK)
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
 _HALO = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
 _STYLE = {
     "svg.fonttype": "none",
@@ -34,18 +34,18 @@ _STYLE = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.edgecolor": _GREY,
-    "xtick.color": _GREY,
-    "ytick.color": _GREY,
-    "xtick.labelcolor": _INK,
-    "ytick.labelcolor": _INK,
+    "axes.edgecolor": GREY,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
     "legend.frameon": False,
     "legend.fontsize": 8.5,
     "lines.markersize": 3.5,
 }
 
 
-def _svg(
+def figure_of(
     width: float, height: float, left: float = 0.7, right: float = 0.6
 ) -> Callable[[Callable[Concatenate[Axes, P], None]], Callable[P, Markup]]:
     """Turn a function that draws on axes into one that returns markup. Sizes are in inches.
@@ -73,24 +73,24 @@ def _svg(
     return decorate
 
 
-def _percent(axes: Axes, top: float) -> None:
+def percent_axis(axes: Axes, top: float) -> None:
     axes.set_ylim(0, top)
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(lambda value, _: words.rate(value))
 
 
-def _limits(axes: Axes, nominal: float, bound: float, top: float) -> None:
+def mark_limits(axes: Axes, nominal: float, bound: float, top: float) -> None:
     """Lines at the claimed rate and the bound, labelled in the margin without overlapping."""
-    _percent(axes, top)
+    percent_axis(axes, top)
     lines = [("bound", bound, "--", max(bound, nominal + 0.08 * top))]
     for name, value, dashes, at in lines + (
         [("claimed", nominal, ":", nominal)] if nominal else []
     ):
-        axes.axhline(value, color=_INK, linestyle=dashes, linewidth=0.9)
+        axes.axhline(value, color=INK, linestyle=dashes, linewidth=0.9)
         axes.text(1.02, at, name, transform=axes.get_yaxis_transform(), va="center", size=8.5)
 
 
-@_svg(4.2, 2.3)
+@figure_of(4.2, 2.3)
 def evidence(axes: Axes, check: Check) -> None:
     """A confidence sequence. It holds between the traced points too, hence the steps."""
     trace = [(point.replicates, point.estimate, point.low, point.high) for point in check.trace]
@@ -101,19 +101,19 @@ def evidence(axes: Axes, check: Check) -> None:
     axes.plot(count, estimate, "o-", color=colour, linewidth=1.2)
     axes.set(xlim=(0, 1.04 * count[-1]), xlabel="Replicates")
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
-    _limits(axes, check.nominal, check.bound, min(max(2.8 * check.bound, 1.2 * high[-1]), 1.03))
+    mark_limits(axes, check.nominal, check.bound, min(max(2.8 * check.bound, 1.2 * high[-1]), 1.03))
 
 
 def _series(verdict: Verdict) -> Iterator[tuple[Curves, dict[str, Any]]]:
     """Each null's curves with their line style: the reference's first, to lie underneath."""
-    for who, colour in (("reference", _GREY), ("method", _METHOD)):
+    for who, colour in (("reference", GREY), ("method", METHOD)):
         nulls = verdict.reference if who == "reference" else verdict.curves
         for curves, marker, dashes in zip(nulls, cycle("os^"), cycle(["-", "--", "-."])):
             label = f"{who}, {words.null(curves.null)}"
             yield curves, {"color": colour, "marker": marker, "ls": dashes, "label": label}
 
 
-@_svg(4.2, 3.3, right=0.2)
+@figure_of(4.2, 3.3, right=0.2)
 def qq(axes: Axes, verdict: Verdict, tail: bool) -> None:
     """In both the bulk and the tail, p-values that are too small lie above the diagonal."""
     for curves, style in _series(verdict):
@@ -121,17 +121,17 @@ def qq(axes: Axes, verdict: Verdict, tail: bool) -> None:
         points = -np.log10(points[:, points[0] > 0]) if tail else points
         axes.plot(points[0], points[1], lw=1.1, **style)
     ends = (0, 0.3 - np.log10(verdict.curves[0].thresholds[0])) if tail else (1.02, -0.02)
-    axes.plot(ends, ends, color=_INK, linewidth=0.7, zorder=0)
+    axes.plot(ends, ends, color=INK, linewidth=0.7, zorder=0)
     what = "\N{MINUS SIGN}log10 p" if tail else "p"
     axes.set(xlim=ends, ylim=ends, xlabel=f"Expected {what}", ylabel=f"Observed {what}")
     axes.legend(loc="lower right", reverse=True, borderaxespad=0.1)
 
 
-@_svg(4.2, 2.5)
+@figure_of(4.2, 2.5)
 def bars(axes: Axes, verdict: Verdict, power: bool) -> None:
     """The claim's error rate, or the power, of the method and the reference in each null."""
     top = 0.0
-    both = ("method", verdict.curves, _METHOD, -0.17), ("reference", verdict.reference, _GREY, 0.17)
+    both = ("method", verdict.curves, METHOD, -0.17), ("reference", verdict.reference, GREY, 0.17)
     for who, nulls, colour, shift in both:
         pairs = [(c.power, c.power_se) if power else (c.error, c.error_se) for c in nulls]
         value, error = np.reshape(pairs, (-1, 2)).T
@@ -153,23 +153,23 @@ def bars(axes: Axes, verdict: Verdict, power: bool) -> None:
     axes.set_xlim(-0.6, len(names) - 0.4)
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=2)
     if power:
-        _percent(axes, 1.1 * max(top, 1))
+        percent_axis(axes, 1.1 * max(top, 1))
     else:
         nominal, bound = _claimed(verdict.settings)
-        _limits(axes, nominal, bound, 1.15 * max(top, bound))
+        mark_limits(axes, nominal, bound, 1.15 * max(top, bound))
 
 
 def _claimed(settings: Settings) -> Sequence[float]:
     return CLAIMS[settings.claim].loss.limits(settings.level)
 
 
-@_svg(6.4, 3.9, right=2.1)
+@figure_of(6.4, 3.9, right=2.1)
 def trade_off(axes: Axes, comparison: Comparison) -> None:
     """Error rate against power. The square-root scale keeps sound methods apart beside bad ones."""
     settings, table = comparison.verdicts[0].settings, comparison.table
     nominal, bound = _claimed(settings)
     handles, names = [], []
-    styles = zip(cycle(_PALETTE), cycle("osD^vP"))
+    styles = zip(cycle(PALETTE), cycle("osD^vP"))
     for name, row in zip(words.labels(comparison), table.itertuples(), strict=True):
         if np.isnan(row.error + row.power):
             continue
@@ -188,14 +188,14 @@ def trade_off(axes: Axes, comparison: Comparison) -> None:
     ticks = np.array([0, 0.001, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4, 0.7, 1])
     axes.set_xticks(ticks[(ticks == 0) | (ticks >= right / 20) | (ticks == nominal)])
     axes.xaxis.set_major_formatter(lambda value, _: words.rate(value))
-    _percent(axes, 1.03)
+    percent_axis(axes, 1.03)
     axes.set(xlim=(0, right), xlabel=words.loss(settings.claim), ylabel="Power")
     axes.axvspan(0, bound, color=_STATUS["pass"], alpha=0.07, linewidth=0)
     for name, value, dashes, side in (
         ("claimed ", nominal, ":", "right"),
         (" bound", bound, "--", "left"),
     ):
-        axes.axvline(value, color=_INK, linestyle=dashes, linewidth=0.9)
+        axes.axvline(value, color=INK, linestyle=dashes, linewidth=0.9)
         axes.text(value, 1.03, name.replace(" ", "\N{NO-BREAK SPACE}"), ha=side, va="top", size=8.5)
     # Labels are set afterwards because a legend drops those that start with an underscore.
     legend = axes.legend(handles, ["-"] * len(handles), loc="upper left", bbox_to_anchor=(1.01, 1))

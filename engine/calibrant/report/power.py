@@ -94,7 +94,7 @@ def parameters(power: Power) -> str:
 
 def render(power: Power) -> RenderableType:
     headings, *rows = table(power)
-    grid = terminal._table((), headings)
+    grid = terminal.columns((), headings)
     for row in rows:
         grid.add_row(*row)
     notes = (legend(power), *power.simulation, f"Parameters: {parameters(power)}.", LIMIT)

@@ -26,22 +26,22 @@ VERDICT, COMPARISON, PERMUTED = "verdict.json", "compare.json", "permute.json"
 RESULTS = "results.tsv"
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """As strict JSON holds it. Tables are left out: they have files of their own."""
     if is_dataclass(value):
         tabular = ("results", "table")
         value = {f.name: getattr(value, f.name) for f in fields(value) if f.name not in tabular}
     if isinstance(value, Mapping):
-        return {str(key): _plain(each) for key, each in value.items()}
+        return {str(key): plain(each) for key, each in value.items()}
     if isinstance(value, tuple | list):
-        return [_plain(each) for each in value]
+        return [plain(each) for each in value]
     if isinstance(value, np.generic):
         value = value.item()
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _typed(kind: Any, value: Any) -> Any:
-    """The inverse of `_plain`. Unknown keys are skipped, and missing ones take their defaults."""
+    """The inverse of `plain`. Unknown keys are skipped, and missing ones take their defaults."""
     if value is None:
         return math.nan if kind is float else None
     if isinstance(kind, type) and is_dataclass(kind):
@@ -58,15 +58,15 @@ def _sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _dumps(body: Mapping[str, Any], files: Mapping[str, bytes]) -> str:
+def dumps(body: Mapping[str, Any], files: Mapping[str, bytes]) -> str:
     hashes = {name: _sha256(content) for name, content in files.items()}
     whole = {"format": FORMAT, **body, "files": hashes}
-    return json.dumps(_plain(whole), indent=1, allow_nan=False) + "\n"
+    return json.dumps(plain(whole), indent=1, allow_nan=False) + "\n"
 
 
 def of_verdict(verdict: Verdict, files: Mapping[str, bytes]) -> str:
     """`files` are the other outputs, by their paths within the folder."""
-    return _dumps(_plain(verdict), files)
+    return dumps(plain(verdict), files)
 
 
 def of_comparison(result: Comparison, folders: Sequence[str], files: Mapping[str, bytes]) -> str:
@@ -77,18 +77,18 @@ def of_comparison(result: Comparison, folders: Sequence[str], files: Mapping[str
             rows, result.verdicts, folders, result.shared, strict=True
         )
     ]
-    return _dumps({"settings": result.verdicts[0].settings, "methods": methods}, files)
+    return dumps({"settings": result.verdicts[0].settings, "methods": methods}, files)
 
 
 def of_parts(result: Parts, folders: Sequence[str], files: Mapping[str, bytes]) -> str:
     places = dict(zip(result.verdicts, folders, strict=True))
     rows = result.table.reset_index().to_dict("records")
     parts = [{**row, "folder": places.get(row["part"])} for row in rows]
-    return _dumps({"verdict": result.verdict, "parts": parts}, files)
+    return dumps({"verdict": result.verdict, "parts": parts}, files)
 
 
 def of_permuted(result: Permuted, files: Mapping[str, bytes]) -> str:
-    return _dumps(_plain(result), files)
+    return dumps(plain(result), files)
 
 
 def folders_of(folder: Path) -> set[str]:

@@ -11,7 +11,7 @@ from calibrant.report import power as wording
 def html(power: Power) -> str:
     from calibrant.report import power_plots  # late, as it imports matplotlib
 
-    template = page._templates().get_template("power.html")
+    template = page.templates().get_template("power.html")
     return template.render(power=power, wording=wording, charts=power_plots)
 
 
@@ -19,5 +19,5 @@ def write(result: Power | Calibration, out: Path) -> None:
     name, files = writer.SBC, {}
     if isinstance(result, Power):
         name, files = writer.POWER, {writer.PAGE: writer.encoded(html(result))}
-    files[name] = writer.encoded(record._dumps(record._plain(result), files))
+    files[name] = writer.encoded(record.dumps(record.plain(result), files))
     writer.publish(lambda: files, out)

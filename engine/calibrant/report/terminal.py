@@ -36,7 +36,7 @@ def _status(word: str) -> Text:
     return text(word, _STYLES[word])
 
 
-def _table(left: Iterable[str], right: Iterable[str]) -> Table:
+def columns(left: Iterable[str], right: Iterable[str]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for heading in left:
         table.add_column(heading, overflow="fold")
@@ -60,7 +60,7 @@ def understood(summary: Summary, device: str) -> RenderableType:
 
 
 def gates(checks: Iterable[Check]) -> Table:
-    table = _table(("Gate", "Null"), ("Rate", "Interval", "Bound", "Status"))
+    table = columns(("Gate", "Null"), ("Rate", "Interval", "Bound", "Status"))
     for check in checks:
         table.add_row(
             text(re.sub("^Share of (.)", lambda start: start[1].upper(), words.loss(check.name))),
@@ -99,7 +99,7 @@ def _verdict(verdict: Verdict) -> Iterator[RenderableType]:
 
 def _comparison(comparison: Comparison) -> Iterator[RenderableType]:
     yield from (text(" ".join(words.outcome(comparison)).strip(), "bold"), "")
-    table = _table(("Method", "Verdict"), ("Discoveries", "Error rate (SE)", "Power (SE)"))
+    table = columns(("Method", "Verdict"), ("Discoveries", "Error rate (SE)", "Power (SE)"))
     rows = words.labels(comparison), comparison.verdicts, comparison.table.itertuples()
     for name, verdict, row in zip(*rows, strict=True):
         table.add_row(
@@ -127,7 +127,7 @@ def _permuted(result: Permuted) -> Iterator[RenderableType]:
     used = words.counted(result.permutations, "labelling" if result.enumerated else "permutation")
     yield text(f"{used}; the smallest possible p-value is {result.smallest_pvalue:.3g}.")
     best = tested.sort_values("statistic", key=abs, ascending=False).head(_BEST)
-    table = _table(["Strongest features"], best.columns)
+    table = columns(["Strongest features"], best.columns)
     for feature, *numbers in best.itertuples():
         table.add_row(text(str(feature)), *(f"{number:.3g}" for number in numbers))
     yield from ("", table)

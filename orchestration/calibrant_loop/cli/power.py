@@ -42,8 +42,8 @@ def _model(text: str | None) -> Any:
 
 @click.command()
 @options.study
-@click.option("--method", multiple=True, help=verbs._METHOD)
-@click.option("--command", multiple=True, help=verbs._COMMAND)
+@click.option("--method", multiple=True, help=verbs.METHOD_HELP)
+@click.option("--command", multiple=True, help=verbs.COMMAND_HELP)
 @options.outside
 @click.option("--sizes", default="3,6,12", callback=_sizes, show_default=True, help="Per group.")
 @click.option("--effect", default=1.0, show_default=True, help="In log2 for counts.")
@@ -77,7 +77,7 @@ def power(
 
     if len(method + command) != 1:
         raise InputError("Give one --method or --command.")
-    (chosen,) = verbs._methods(method, command, given)
+    (chosen,) = verbs.methods_of(method, command, given)
     out = out or verbs.new_folder("power")
     Console().print(render(calibrant.power(method=chosen, model=_model(model), out=out, **given)))
     click.echo(f"\nSaved: {out / 'report.html'}")

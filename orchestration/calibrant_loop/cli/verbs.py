@@ -14,14 +14,13 @@ from calibrant.errors import InputError
 from calibrant_loop.cli import options
 
 if TYPE_CHECKING:
-    from calibrant import Comparison, Permuted, Verdict
-    from calibrant.referee.parts import Parts
+    from calibrant import Comparison, Parts, Permuted, Verdict
 
 T = TypeVar("T", bound="Verdict | Parts | Comparison | Permuted")
 
 EXIT_STATUS = {"CERTIFY": 0, "REVISE": 3, "ESCALATE": 4}
-_METHOD = "A built-in (see `calibrant methods`), FILE.py, FILE.R, or FILE.py:JAX_METHOD."
-_COMMAND = "Any program, as in 'tool {data} {samples} {out}'."
+METHOD_HELP = "A built-in (see `calibrant methods`), FILE.py, FILE.R, or FILE.py:JAX_METHOD."
+COMMAND_HELP = "Any program, as in 'tool {data} {samples} {out}'."
 
 
 def new_folder(verb: str) -> Path:
@@ -62,7 +61,9 @@ def _jax_method(path: str, name: str) -> Any:
     return found
 
 
-def _methods(names: tuple[str, ...], commands: tuple[str, ...], given: dict[str, Any]) -> list[Any]:
+def methods_of(
+    names: tuple[str, ...], commands: tuple[str, ...], given: dict[str, Any]
+) -> list[Any]:
     """Takes the options of outside methods out of `given`."""
     from calibrant.methods.resolve import names_built_in
     from calibrant_loop.workers import external
@@ -85,8 +86,8 @@ def _methods(names: tuple[str, ...], commands: tuple[str, ...], given: dict[str,
 @click.command()
 @options.study
 @click.option("--by", metavar="COLUMN", help="Give a verdict per level, such as per cell type.")
-@click.option("--method", multiple=True, help=_METHOD)
-@click.option("--command", multiple=True, help=_COMMAND)
+@click.option("--method", multiple=True, help=METHOD_HELP)
+@click.option("--command", multiple=True, help=COMMAND_HELP)
 @options.outside
 @options.trial
 @options.run
@@ -94,20 +95,20 @@ def check(method: tuple[str, ...], command: tuple[str, ...], **given: Any) -> No
     """Measure one method's error rate on DATA, and give a verdict."""
     if len(method + command) != 1:
         raise InputError("Give one --method or --command. For several, use `calibrant compare`.")
-    (chosen,) = _methods(method, command, given)
+    (chosen,) = methods_of(method, command, given)
     raise SystemExit(EXIT_STATUS[show(calibrant.check, method=chosen, **given).verdict])
 
 
 @click.command()
 @options.study
-@click.option("--method", multiple=True, help=f"{_METHOD} Repeatable.")
-@click.option("--command", multiple=True, help=f"{_COMMAND} Repeatable.")
+@click.option("--method", multiple=True, help=f"{METHOD_HELP} Repeatable.")
+@click.option("--command", multiple=True, help=f"{COMMAND_HELP} Repeatable.")
 @options.outside
 @options.trial
 @options.run
 def compare(method: tuple[str, ...], command: tuple[str, ...], **given: Any) -> None:
     """Check several methods on the same draws, side by side."""
-    chosen = _methods(method, command, given)
+    chosen = methods_of(method, command, given)
     show(calibrant.compare, methods=chosen, **given)
 
 
