@@ -146,7 +146,8 @@ def test_verdicts_need_no_dense_matrix(cells, no_room):
     assert suspects(load(cells, None, Design("condition")))[0].study.design.unit == "donor"
 
 
-def test_a_per_cell_test_is_convicted(cells):
+def test_a_per_cell_test_is_convicted(cells, monkeypatch):
+    monkeypatch.setattr("calibrant.study.pools._POOLS", 12)  # as many as donors: no new programs
     verdict = calibrant.check(cells, test="condition", unit="donor", method="t", quiet=True)
     assert outcome(verdict) == ("REVISE", "pseudoreplication")
 
