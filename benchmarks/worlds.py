@@ -14,7 +14,7 @@ import pandas as pd
 from benchmarks.studies import public
 from calibrant.claims.outcome import Outcomes, score
 from calibrant.methods.protocol import Draws, Method
-from calibrant.referee.stream import Stream
+from calibrant.referee.stream import Stream, real_draws
 from calibrant.simulate.bulk import Simulated, bulk
 from calibrant.study import Design, Study, load
 
@@ -34,7 +34,7 @@ class World(NamedTuple):
         """The method on fresh studies. `stream` lends only its study, settings and batch size."""
         settings, outcomes = stream.settings, []
         with method.prepare(stream.study, settings.level) as run:
-            real = stream.real(run)
+            real = real_draws(stream.study, settings, stream.batch)
             for start in range(1000, 1000 + studies, stream.batch):
                 made = [self.make(start + index) for index in range(stream.batch)]
                 y = np.stack([each.data.to_numpy(np.float32).T for each in made])

@@ -23,8 +23,9 @@ for name in sys.argv[1:] or FAULTS:
     ).rows(device.choose()):
         now = name.replace("_", " ").capitalize(), setting, published
         fault, setting, published = (new * (new != old) for new, old in zip(now, last, strict=True))
+        ours = f"{rate:.3f} ({low:.3f} to {high:.3f})"
         print(
-            f"| {fault} | {setting} | `{method}` | {rate:.3f} ({low:.3f} to {high:.3f}) | {published} |",
+            f"| {fault} | {setting} | `{method}` | {ours} | {published} |",
             flush=True,
         )
         last = now

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 from calibrant.nulls.replace import LABELS_KEPT, NULLS, RELABELLED, Replacement
+from calibrant.simulate.bulk import bulk
 from calibrant.study import Design, load
 from tests.support import small
 
@@ -42,8 +43,11 @@ def test_the_real_effects_are_gone(nulls, null):
 
 def test_planted_effects_match_the_real_ones_and_are_really_there(nulls):
     x, y, effects = draw(nulls, RELABELLED, "matched")
-    assert np.mean(effects != 0) == pytest.approx(0.3, abs=0.07)
-    assert np.mean(effects[effects != 0] > 0) == pytest.approx(0.9, abs=0.07)
+    real = bulk((6, 6), 400, changed=0.3, rising=0.9).effects
+    assert np.mean(effects != 0) == pytest.approx(np.mean(real != 0), abs=0.07)
+    assert np.mean(effects[effects != 0] > 0) == pytest.approx(
+        np.mean(real[real != 0] > 0), abs=0.07
+    )
     y = np.log(y + 0.5) if nulls.study.kind == "counts" else y
     t = np.array([t_test(*each).statistic for each in zip(x, y, strict=True)])
     assert np.mean(np.sign(t[effects != 0]) == np.sign(effects[effects != 0])) > 0.95

@@ -41,7 +41,7 @@ def test_replicates_do_not_depend_on_the_batch_size_or_where_they_start(study, v
         np.testing.assert_array_equal(ours[5:8], theirs)
     feed = Feed(tiny, SCENARIO, voom)
     in_pieces = np.concatenate([feed.take(count) for count in (1, 7, 32)])
-    np.testing.assert_array_equal(in_pieces, Feed(large, SCENARIO, voom).take(40))
+    assert in_pieces.tobytes() == Feed(large, SCENARIO, voom).take(40).tobytes()
 
 
 def test_seeds_attempts_and_scenarios_have_their_own_draws(study):
@@ -63,14 +63,16 @@ def test_memory_does_not_grow_with_replicates(study, voom):
     def held_after(count):
         trial.extend(SCENARIO, count)
         gc.collect()
-        return np.array([tracemalloc.get_traced_memory()[0], len(jax.live_arrays())])
+        arrays = [tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)]
+        held = tracemalloc.take_snapshot().filter_traces(arrays).traces
+        return np.array([sum(each.size for each in held), len(jax.live_arrays())])
 
     trial.extend(SCENARIO, 64)
     tracemalloc.start()
     early, late = held_after(512), held_after(4608)
     tracemalloc.stop()
-    # One outcome per replicate would take 900 kB, and even one float per check 100 kB.
-    assert (late - early <= [60_000, 0]).all()
+    # One outcome per replicate would take a megabyte, and even one float 32 kB.
+    assert (late - early <= [10_000, 0]).all()
     assert len(pickle.dumps(trial.gates[0].check())) < 10_000
 
 

@@ -14,7 +14,7 @@ from rich.console import Console
 from calibrant import device as devices
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import Correction
-from calibrant.referee.referee import Watcher
+from calibrant.referee.hearing import Watcher
 from calibrant.referee.settings import Settings
 from calibrant.referee.summary import summarise
 from calibrant.report import terminal, writer

@@ -22,7 +22,7 @@ from calibrant.errors import some
 from calibrant.findings.finding import Fault, Finding, Remedy
 from calibrant.findings.inflation import Inflation, percent
 from calibrant.methods.protocol import Draws, Result
-from calibrant.nulls.replace import _scale_of
+from calibrant.nulls.replace import scale_of
 from calibrant.study import Study
 from calibrant.study.covariates import Matrix
 from calibrant.study.units import units_of
@@ -47,7 +47,7 @@ class _Experiments:
     """Changes to draws of one study, and the plain analyses to set a method's results beside."""
 
     def __init__(self, study: Study) -> None:
-        self.units, self.scale = units_of(study), _scale_of(study)
+        self.units, self.scale = units_of(study), scale_of(study)
         plain = units_of(replace(study, design=replace(study.design, adjust=())))
         self.plain, self.full = (np.linalg.qr(each.covariates)[0] for each in (plain, self.units))
         self.first = np.unique(self.units.of_sample, return_index=True)[1]
@@ -149,7 +149,7 @@ def explain(inflation: Inflation) -> Finding | None:
     design, level = inflation.study.design, inflation.level
     if inflation.follows_design or inflation.claim == "auc" or design.interaction:
         return None
-    if not design.adjust or inflation.study.kind == "genotypes":
+    if not design.adjust or inflation.study.kind == "genotypes" or inflation.study.sparse:
         return None
     lab = _Experiments(inflation.study)
     if lab.full.shape == lab.plain.shape:

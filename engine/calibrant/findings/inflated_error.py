@@ -33,8 +33,7 @@ def _cause(inflation: Inflation) -> tuple[str, str, str]:
                 "Do not pool the two groups' variances",
                 "welch",
             )
-        depth = study.y.sum(axis=1)
-        depths = [depth[group].mean() for group in groups]
+        depths = [study.depth[group].mean() for group in groups]
         if study.kind == "counts" and max(depths) > 1.2 * min(depths):
             return (
                 f" The group '{study.design.levels[int(np.argmin(depths))]}' has only "

@@ -35,7 +35,7 @@ Scale = Literal["counts", "ratios", "shifts"]
 _HOW = {"counts": "thinning the reads", "ratios": "scaling the values", "shifts": "shifting values"}
 
 
-def _scale_of(study: Study) -> Scale:
+def scale_of(study: Study) -> Scale:
     """TPM and intensities span decades and cannot be negative, so their effects are ratios."""
     if study.kind == "counts":
         return "counts"
@@ -102,12 +102,13 @@ def draw_batch(
 class Replacement(Family):
     """Both nulls of one study, on one fit."""
 
+    claims = (*Family.claims, "coverage", "auc")
     follows_sheet = True
 
     def __init__(self, study: Study) -> None:
         units, table = pools_of(study), study.sparse
         self.study, self.units = study, units
-        self._form = scale, grouped = _scale_of(study), study.design.levels is not None
+        self._form = scale, grouped = scale_of(study), study.design.levels is not None
         # A sparse study is fitted and drawn with one row per unit.
         rows = np.arange(len(units)) if table else units.of_sample
         y = fitted = jax.device_put(table.sums(table.counts, units.of_sample) if table else study.y)

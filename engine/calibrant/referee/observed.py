@@ -9,7 +9,9 @@ import pandas as pd
 from calibrant.claims.outcome import as_delivered
 from calibrant.evidence.multiplicity import adjust
 from calibrant.methods.protocol import Result, Runner
-from calibrant.referee.stream import Stream
+from calibrant.referee.settings import Settings
+from calibrant.referee.stream import real_draws
+from calibrant.study import Study
 
 
 class Observed(NamedTuple):
@@ -18,10 +20,9 @@ class Observed(NamedTuple):
     """None for a classifier, whose table holds its AUC alone."""
 
 
-def observe(stream: Stream, runner: Runner) -> Observed | str:
+def observe(study: Study, settings: Settings, runner: Runner, size: int) -> Observed | str:
     """The result, or the text of the method's failure."""
-    study, settings = stream.study, stream.settings
-    batch = runner(stream.real(runner))
+    batch = runner(real_draws(study, settings, 1 if runner.workers else size))
     if error := next(filter(None, batch.errors), None):
         return error
     result: Result = jax.tree.map(lambda field: np.asarray(field)[0], batch.result)

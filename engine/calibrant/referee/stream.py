@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
@@ -32,14 +33,42 @@ class Scored(NamedTuple):
     """The text of the first failure, if there was one."""
 
 
-def _fit_to_memory(study: Study, device: Any) -> tuple[int, int]:
-    """How many replicates make a batch, and how many batches run at once."""
+def _room(study: Study, device: Any) -> int:
+    """How many replicates fit in the device's memory at once."""
     samples, features = len(study.sheet), int(study.varying.sum())
     columns = covariates(study).shape[1] + 1
-    room = max(devices.memory(device) // (8 * features * (16 * samples + 4 * columns**2 + 256)), 1)
+    return max(devices.memory(device) // (8 * features * (16 * samples + 4 * columns**2 + 256)), 1)
+
+
+def batch_size(study: Study, device: Any, asked: int | None = None) -> int:
+    if asked is not None:
+        if asked < 1:
+            raise InputError("--batch-size must be at least 1.")
+        return asked
+    if study.kind == "genotypes":  # a draw is only a trait, and a batch is one matrix product
+        return min(max(_room(study, device), 16), 32)
     if device.platform == "cpu":
-        return int(np.clip(2**17 // (samples * features), 1, 16)), min(devices.cores(), room)
-    return min(1 << (room.bit_length() - 1), 128), min(room, 2)
+        return int(np.clip(2**17 // (len(study.sheet) * study.varying.sum()), 1, 16))
+    return min(1 << (_room(study, device).bit_length() - 1), 128)
+
+
+def _key(settings: Settings, *names: object) -> jax.Array:
+    words = [settings.seed, zlib.crc32(repr((settings.attempt, *names)).encode())]
+    data = jax.device_put(np.array(words, np.uint32))
+    key: jax.Array = jax.random.wrap_key_data(data, impl="philox4x32")
+    return key
+
+
+def real_draws(study: Study, settings: Settings, size: int) -> Draws:
+    """The real study, repeated to fill a batch: that saves compiling for a batch of one."""
+    keys = jax.random.split(_key(settings, "real"), size)
+    return Draws(jax.device_put(np.tile(study.x, (size, 1))), None, keys)
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """One batch keeps only some of a CPU's cores busy, and a GPU idles while it is scored."""
+    return ThreadPoolExecutor(threads, "calibrant")
 
 
 class Stream:
@@ -47,13 +76,13 @@ class Stream:
 
     def __init__(self, nulls: Family, settings: Settings, device: Any, batch: int | None = None):
         self.nulls, self.study, self.settings, self.device = nulls, nulls.study, settings, device
-        fitting, self._threads = _fit_to_memory(nulls.study, device)
-        if batch is not None and batch < 1:
-            raise InputError("--batch-size must be at least 1.")
-        self.batch = batch or fitting
-        self.names = tuple(
-            dict.fromkeys((*(CLAIMS[settings.claim].nulls or nulls.names), *settings.nulls))
-        )
+        self.batch = batch_size(nulls.study, device, batch)
+        useful = devices.cores() if device.platform == "cpu" else 2
+        self._threads = min(useful, max(2 * _room(nulls.study, device) // self.batch, 1))
+        if settings.claim not in nulls.claims:
+            raise InputError(f"On this study, --claim can be: {some(nulls.claims)}.")
+        wanted = *(CLAIMS[settings.claim].nulls or nulls.names), *settings.nulls
+        self.names = tuple(dict.fromkeys(wanted))
         for name in set(self.names) - set(nulls.names):
             raise InputError(
                 f"The null '{name}' does not apply here. This study has: {some(nulls.names)}."
@@ -63,21 +92,9 @@ class Stream:
         """What to plant for the gates, given whether anything was found in the real data."""
         return self.nulls.operating(found) if CLAIMS[self.settings.claim].with_signal else "none"
 
-    def _key(self, *names: object) -> jax.Array:
-        words = [self.settings.seed, zlib.crc32(repr((self.settings.attempt, *names)).encode())]
-        data = jax.device_put(np.array(words, np.uint32))
-        key: jax.Array = jax.random.wrap_key_data(data, impl="philox4x32")
-        return key
-
-    def real(self, runner: Runner) -> Draws:
-        """The real study, repeated to fill a batch if that saves a compilation."""
-        size = 1 if runner.workers else self.batch
-        x = jax.device_put(np.tile(self.study.x, (size, 1)))
-        return Draws(x, None, jax.random.split(self._key("real"), size))
-
     def draw(self, scenario: Scenario, start: int, count: int) -> tuple[Draws, jax.Array]:
         indices = np.arange(start, start + count, dtype=np.int32)
-        return self.nulls.draw(*scenario, self._key(*scenario), indices)
+        return self.nulls.draw(*scenario, _key(self.settings, *scenario), indices)
 
     def run(
         self, scenario: Scenario, runners: Sequence[Runner], start: int, count: int
@@ -105,13 +122,9 @@ class Stream:
                 ]
 
         firsts = range(start, start + count, size)
-        if workers or len(firsts) == 1:
-            yield from map(batch, firsts)
-            return
-        # One batch keeps only some of a CPU's cores busy, and a GPU idles while it is scored.
-        with ThreadPoolExecutor(self._threads) as pool:
-            for wave in range(0, len(firsts), 16 * self._threads):
-                yield from pool.map(batch, firsts[wave : wave + 16 * self._threads])
+        spread = map if workers or len(firsts) == 1 else _pool(self._threads).map
+        for wave in range(0, len(firsts), 16 * self._threads):
+            yield from spread(batch, firsts[wave : wave + 16 * self._threads])
 
 
 class Feed:
@@ -120,12 +133,8 @@ class Feed:
     def __init__(
         self, stream: Stream, scenario: Scenario, runner: Runner, journal: Journal | None = None
     ) -> None:
-        self._stream, self._scenario, self._runner, self._journal = (
-            stream,
-            scenario,
-            runner,
-            journal,
-        )
+        self._stream, self._scenario = stream, scenario
+        self._runner, self._journal = runner, journal
         self._ready = np.zeros(0, OUTCOME)
         self.taken = 0
         self.error = journal.error if journal else None
@@ -146,5 +155,5 @@ class Feed:
             parts.append(scored.outcomes)
             end += len(scored.outcomes)
         outcomes = np.concatenate(parts)
-        self._ready = outcomes[count:]
+        self._ready = outcomes[count:].copy()
         return outcomes[:count]
