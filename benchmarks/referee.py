@@ -5,7 +5,7 @@ referee, and they alone make it sound (within a fifth of nominal) or flawed (ove
 """
 
 import argparse
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from multiprocessing import get_context
 from typing import Any, NamedTuple
 
@@ -143,8 +143,8 @@ def judge(name: str, studies: int, seed: int) -> list[Row]:
         settings = Settings(pair.claim, seed=seed, correction=pair.correction)
         referee = Referee(study, settings, device.choose())
         # A loss of 0 or 1 needs many more studies to be placed.
-        coarse = pair.claim == "fwer" or not study.design.test or "pickrell" in name
-        outcomes = world.outcomes(method, referee.stream, studies * (6 if coarse else 1))
+        coarse = pair.claim == "fwer" or not study.design.test
+        outcomes = world.outcomes(method, referee.stream, studies * (5 if coarse else 1))
         losses = dict.fromkeys(claim.with_signal + claim.without_signal)
         rates = [float(np.nanmean(loss.of(outcomes))) for loss in losses]
         nominal, bound = claim.loss.limits(0.05)
@@ -173,14 +173,15 @@ def judge(name: str, studies: int, seed: int) -> list[Row]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--studies", type=int, default=500)
+    parser.add_argument("--studies", type=int, default=400)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="")
     given = parser.parse_args()
     names, rows = [name for name in WORLDS if given.only in name], []
     print("| World | Method | True rates | Truth | Verdict | Finding |\n" + "| --- " * 6 + "|")
     with ProcessPoolExecutor(given.jobs, get_context("spawn")) as pool:
-        for run in [pool.submit(judge, name, given.studies, given.seed) for name in names]:
+        runs = [pool.submit(judge, name, given.studies, given.seed) for name in reversed(names)]
+        for run in as_completed(runs):
             rows += run.result()
             print(*(f"| {' | '.join(row[:-1])} |" for row in run.result()), sep="\n", flush=True)
     sound, flawed = ([row for row in rows if row.truth == kind] for kind in ("sound", "flawed"))

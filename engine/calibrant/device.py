@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import jax
@@ -70,6 +70,16 @@ def memory(device: Any) -> int:
     return int(stats["bytes_limit"] if stats else psutil.virtual_memory().total // 2)
 
 
+def batch_program(*static: int) -> Callable[[Callable[..., T]], Any]:
+    """Compile a stage of the stream, with these arguments static.
+
+    The stream gives each core a batch of its own. If XLA also split each loop among the cores, the
+    pieces would be too small to pay, and often too uneven to vectorise.
+    """
+    options = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+    return partial(jax.jit, static_argnums=static, compiler_options=options)
+
+
 @cache
 def _unoptimised(function: Callable[..., T], static: tuple[int, ...]) -> Callable[..., T]:
     older = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
@@ -86,7 +96,7 @@ def for_one_use(
     return jax.jit(function, static_argnums=static)
 
 
-def over_replicates(one: Callable[[Any], T], batch: Any) -> T:
+def over_rows(one: Callable[[Any], T], batch: Any) -> T:
     """Map over the leading axis: in turn on a CPU, to stay in cache, and else all at once."""
     result: T = lax.map(one, batch) if on_cpu() else jax.vmap(one)(batch)
     return result

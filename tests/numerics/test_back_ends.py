@@ -19,7 +19,7 @@ def test_sums(form):
 
 
 @pytest.mark.parametrize("form", [blocks._at_once, partial(blocks._in_turn, 16)])
-def test_blocks_over_replicates_that_want_none_some_and_all(form):
+def test_blocks_over_rows_that_want_none_some_and_all(form):
     y = RANDOM.random((3, 4, 50), "f")
     wanted = RANDOM.random((3, 50)) < np.array([[0], [0.4], [1]])
     found = jax.vmap(partial(form, lambda part: 2 * part))((y,), wanted)

@@ -1,6 +1,5 @@
 """Scoring a method's result against the truth. Every loss is a function of these few counts."""
 
-from functools import partial
 from operator import itemgetter
 from typing import Any, Literal, TypeAlias
 
@@ -9,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.device import over_replicates
+from calibrant.device import batch_program, over_rows
 from calibrant.evidence.multiplicity import Correction, adjust, discoveries
 from calibrant.methods.protocol import Batch, Result
 from calibrant.methods.wald import half_width
@@ -39,7 +38,7 @@ def listed(result: Result, level: float, correction: Correction) -> jax.Array:
     return discoveries(jnp.asarray(log_p), level, correction)
 
 
-@partial(jax.jit, static_argnums=3)
+@batch_program(3)
 def count_batch(
     results: Result, effects: jax.Array, level: float, correction: Correction
 ) -> jax.Array:
@@ -51,7 +50,7 @@ def count_batch(
         below = jnp.sum(jnp.where(null, result.log_p, jnp.nan) <= cuts[:, None], axis=1)
         return jnp.r_[below[:3], called.sum(), (called & null).sum(), planted.sum(), below[3:]]
 
-    return over_replicates(one, (results, effects))
+    return over_rows(one, (results, effects))
 
 
 def implied_family(p: NDArray[np.float64], padj: NDArray[np.float64], most: int) -> float:

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.device import over_replicates
+from calibrant.device import batch_program, over_rows
 from calibrant.errors import InputError, unknown
 from calibrant.methods.pooling import Pooling, pooling_of
 from calibrant.methods.protocol import Batch, Draws, Identity, Result, Runner
@@ -82,7 +82,7 @@ def model_of(study: Study, level: float, formula: str | None = None) -> Model:
     )
 
 
-@partial(jax.jit, static_argnums=0)
+@batch_program(0)
 def run_batch(test: Test, model: Model, draws: Draws) -> Result:
     def one(draw: Draws) -> Result:
         y: Any = draw.y
@@ -90,7 +90,7 @@ def run_batch(test: Test, model: Model, draws: Draws) -> Result:
 
     # A GPU would otherwise multiply in TF32, which keeps three digits.
     with jax.default_matmul_precision("highest"):
-        return over_replicates(one, draws)
+        return over_rows(one, draws)
 
 
 @dataclass(frozen=True)

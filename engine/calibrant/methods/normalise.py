@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 
+from calibrant.device import over_rows
 from calibrant.methods.batched import Model
 from calibrant.numerics import order
 from calibrant.numerics.linear import total
@@ -12,15 +13,15 @@ PRIOR_COUNT = 2
 
 def _central(values: jax.Array, trim: float) -> jax.Array:
     """Which values are left when a share is trimmed from each end. Ties go by their mean rank."""
-    count = jnp.sum(~jnp.isnan(values), axis=1)
+    count = jnp.sum(~jnp.isnan(values))
     cut = (count * round(100 * trim)) // 100
-    ranks = jnp.stack([cut, jnp.maximum(count - 1 - cut, 0)], axis=1)
+    ranks = jnp.stack([cut, jnp.maximum(count - 1 - cut, 0)])
     edge = order.select(values, ranks)
     rank = edge.below + (edge.equal - 1) / 2
-    edge_stays = (rank >= ranks[:, :1]) & (rank <= ranks[:, 1:])
-    low, high = edge.value[:, :1], edge.value[:, 1:]
-    above = (values > low) | ((values == low) & edge_stays[:, :1])
-    return jnp.logical_and(above, (values < high) | ((values == high) & edge_stays[:, 1:]))
+    stays = (rank >= ranks[0]) & (rank <= ranks[1])
+    low, high = edge.value
+    above = (values > low) | ((values == low) & stays[0])
+    return jnp.logical_and(above, (values < high) | ((values == high) & stays[1]))
 
 
 def tmm_factors(y: jax.Array) -> jax.Array:
@@ -28,20 +29,25 @@ def tmm_factors(y: jax.Array) -> jax.Array:
 
     It assumes that most features do not change. Zeros take no part in a comparison.
     """
-    depth = y.sum(axis=1, keepdims=True)
-    quartile = order.quantile(jnp.where(total(y) > 0, y, jnp.nan), 0.75) / depth[:, 0]
+    depth, seen = y.sum(axis=1), total(y) > 0
+    quartile = over_rows(lambda row: order.quantile(jnp.where(seen, row, jnp.nan), 0.75), y) / depth
     typical = jnp.where(
         2 * jnp.sum(quartile > 0) >= len(y),
         jnp.argmin(jnp.abs(quartile - quartile.mean())),
         jnp.argmax(jnp.sqrt(y).sum(axis=1)),
     )
     base, base_depth = y[typical], depth[typical]
-    both = jnp.where((y > 0) & (base > 0), y, jnp.nan)
-    ratio = both / base
-    kept = _central(ratio, 0.3) & _central(both * base, 0.05)
-    weights = jnp.where(kept, 1 / (1 / y - 1 / depth + 1 / base - 1 / base_depth), 0)
-    change = jnp.where(kept, jnp.log(ratio * (base_depth / depth)), 0)
-    log_factors = jnp.nan_to_num((weights * change).sum(axis=1) / weights.sum(axis=1))
+
+    def log_factor(sample: tuple[jax.Array, jax.Array]) -> jax.Array:
+        row, depth = sample
+        both = jnp.where((row > 0) & (base > 0), row, jnp.nan)
+        ratio = both / base
+        kept = _central(ratio, 0.3) & _central(both * base, 0.05)
+        weights = jnp.where(kept, 1 / (1 / row - 1 / depth + 1 / base - 1 / base_depth), 0)
+        change = jnp.where(kept, jnp.log(ratio * (base_depth / depth)), 0)
+        return jnp.nan_to_num(weights @ change / weights.sum())
+
+    log_factors = over_rows(log_factor, (y, depth))
     return jnp.exp(log_factors - log_factors.mean())
 
 

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.device import over_replicates
+from calibrant.device import batch_program, over_rows
 from calibrant.methods import built_in
 from calibrant.methods.cluster import FEATURE_SPLIT, moments, relative_depth
 from calibrant.methods.protocol import Draws
@@ -34,7 +34,7 @@ def _fit(y: jax.Array, counts: bool) -> _Fit:
     return depth, *moments(y, depth)
 
 
-@partial(jax.jit, static_argnums=4)
+@batch_program(4)
 def draw_population(
     fit: _Fit, odds: jax.Array, key: jax.Array, indices: jax.Array, counts: bool
 ) -> tuple[Draws, jax.Array]:
@@ -53,7 +53,7 @@ def draw_population(
             y = mean + side * planted + spread * jax.random.normal(keys[2], (len(depth), len(mean)))
         return Draws(jnp.zeros(len(depth)), y, keys[3]), planted
 
-    return over_replicates(one, indices)
+    return over_rows(one, indices)
 
 
 class Population(Family):

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.device import for_one_use, over_replicates
+from calibrant.device import batch_program, for_one_use, over_rows
 from calibrant.errors import some
 from calibrant.methods import built_in
 from calibrant.methods.pooling import pooling_of
@@ -51,7 +51,7 @@ class _Source(NamedTuple):
     effects: Effects
 
 
-@partial(jax.jit, static_argnums=(5, 6, 7))
+@batch_program(5, 6, 7)
 def draw_batch(
     source: _Source,
     planting: signal.Signal,
@@ -96,7 +96,7 @@ def draw_batch(
         drawn = log_kept if deferred else thin(keys[2], y, log_kept)
         return Draws(x, drawn, keys[3]), planted / np.log(2)
 
-    return over_replicates(one, indices)
+    return over_rows(one, indices)
 
 
 class Replacement(Family):

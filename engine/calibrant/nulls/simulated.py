@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.device import over_replicates
+from calibrant.device import batch_program, over_rows
 from calibrant.methods import built_in
 from calibrant.methods.protocol import Draws
 from calibrant.nulls import signal
@@ -19,7 +19,7 @@ from calibrant.simulate.simulation import Simulation
 _STRONG = 4.0
 
 
-@jax.jit
+@batch_program()
 def draw_simulated(
     model: Generative,
     layout: Layout,
@@ -34,7 +34,7 @@ def draw_simulated(
         planted = effect * jnp.where(u < odds / 2, -1, u < odds)
         return Draws(layout.x, generate(model, layout, planted, keys[1]), keys[2]), planted
 
-    return over_replicates(one, indices)
+    return over_rows(one, indices)
 
 
 def null_named(effect: float) -> str:

@@ -42,7 +42,7 @@ def _bin_of(counts: jax.Array, rank: jax.Array) -> tuple[jax.Array, jax.Array]:
     return before.sum(axis=1), (before * counts[:, :-1]).sum(axis=1)
 
 
-def _select(values: jax.Array, ranks: jax.Array, unroll: bool) -> Selected:
+def _select(values: jax.Array, ranks: jax.Array) -> Selected:
     top, each = jnp.uint32(1 << 31), np.arange(len(ranks))
     keys = sortable(values).astype(jnp.uint32) ^ top
     width = 11 if len(values) > 8192 else 8
@@ -71,16 +71,15 @@ def _select(values: jax.Array, ranks: jax.Array, unroll: bool) -> Selected:
 
     nothing = jnp.zeros(len(ranks), jnp.int32)
     start = Selected(nothing.astype(jnp.uint32), nothing, nothing)
-    found: Selected = lax.fori_loop(0, -(-32 // width), next_digit, start, unroll=unroll)
+    found: Selected = lax.fori_loop(0, -(-32 // width), next_digit, start)
     return found._replace(value=unsortable((found.value ^ top).astype(jnp.int32)))
 
 
 @jax.jit
 def select(values: jax.Array, ranks: jax.Array) -> Selected:
     """The values of a few zero-based `ranks` along the last axis, exactly, by radix selection."""
-    unroll = values.ndim > 1  # a matrix is worth the time that this takes to compile
     each = jnp.vectorize(
-        lambda row, wanted: tuple(_select(row, wanted, unroll)), signature="(n),(k)->(k),(k),(k)"
+        lambda row, wanted: tuple(_select(row, wanted)), signature="(n),(k)->(k),(k),(k)"
     )
     return Selected(*each(values, ranks))
 

@@ -111,7 +111,8 @@ def tally(verdict: Verdict) -> str:
     caveat = "" if verdict.verdict == "CERTIFY" else ", not certified"
     return (
         f"{found} on the real data{caveat}. "
-        f"{counted(verdict.replicates, 'replicate')} in {duration(verdict.seconds)}. {bias(verdict)}"
+        f"{counted(verdict.replicates, 'replicate')} in {duration(verdict.seconds)}. "
+        f"{bias(verdict)}"
     ).strip()
 
 
