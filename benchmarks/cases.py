@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import calibrant
-from benchmarks.studies import public, yeast_3v3
+from benchmarks.studies import SHARED, public, t_cells, yeast_3v3
 from calibrant.methods.batched import Model
 from calibrant.methods.classical import student
 from calibrant.methods.protocol import Method
@@ -44,6 +44,20 @@ def simulated(factor: bool = False, **options: Any) -> Study:
     return load(data, samples, Design("condition", adjust=tuple(samples.columns[1:])))
 
 
+PIGS = SHARED / "pig_airway_sc" / "counts.h5ad"
+MICE = SHARED / "mouse_hs1940" / "mouse_hs1940.bed"
+GOLUB_OTHERS = (
+    "Samples",
+    "BM.PB",
+    "T.B.cell",
+    "FAB",
+    "Date",
+    "Gender",
+    "pctBlasts",
+    "Treatment",
+    "PS",
+    "Source",
+)
 BATCH = np.repeat([0.0, 1, 0, 1], [6, 2, 6, 18])
 AGE = np.r_[np.linspace(-1.5, 1.5, 8), np.linspace(-0.5, 2.5, 24)]
 
@@ -56,6 +70,13 @@ STUDIES: dict[str, Callable[[], Study]] = {
         "bladderbatch",
         Design("cancer", adjust=("batch",)),
         where={"cancer": ["Normal", "Biopsy"]},
+    ),
+    "pig_airway_sc": partial(load, PIGS, None, Design("Genotype", unit="orig.ident")),
+    "pig_airway_sc, no unit": partial(load, PIGS, None, Design("Genotype")),
+    "pbmc3k T cells": t_cells,
+    "golub": partial(public, "golub", Design("ALL.AML", ignore=GOLUB_OTHERS)),
+    "mouse_hs1940": partial(
+        load, MICE, None, Design("phenotype1"), where={"has_phenotype1": ["yes"]}
     ),
     "uneven batches": partial(simulated, factor=True, confounder=BATCH),
     "continuous confounder": partial(simulated, confounder=AGE),
@@ -71,6 +92,7 @@ class Case(NamedTuple):
     verdict: str
     code: str | None = None
     formula: str | None = None
+    claim: str = "fdr"
 
     @property
     def resolved(self) -> Method:
@@ -85,6 +107,19 @@ PUBLIC = [
     for study in ("pasilla", "airway", "yeast48, 3 v 3")
     for case in (Case(study, "voom", "CERTIFY"), Case(study, "poisson", "REVISE", "inflated-error"))
 ] + [Case("bladderbatch", "limma", "ESCALATE", "aliased-design")]
+
+LARGER = [
+    Case("pig_airway_sc", "wilcoxon", "REVISE", "pseudoreplication"),
+    Case("pig_airway_sc", "pseudobulk", "CERTIFY"),
+    Case("pig_airway_sc, no unit", "wilcoxon", "ESCALATE", "undeclared-structure"),
+    Case("pbmc3k T cells", "cluster-test", "REVISE", "double-dipping"),
+    Case("golub", "classify-leaky", "REVISE", "selection-leak", claim="auc"),
+    Case("golub", "classify-leaky(features=1)", "REVISE", "selection-leak", claim="auc"),
+    Case("golub", "classify", "CERTIFY", claim="auc"),
+    Case("mouse_hs1940", "regression", "REVISE", "relatedness"),
+    Case("mouse_hs1940", "lmm", "CERTIFY"),
+]
+"""Too slow for the tests."""
 
 SIMULATED = [
     Case("uneven batches", "voom", "REVISE", "ignored-confounder", "~ condition"),

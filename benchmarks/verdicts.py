@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from benchmarks.cases import PUBLIC, SIMULATED, STUDIES
+from benchmarks.cases import LARGER, PUBLIC, SIMULATED, STUDIES
 from calibrant import device
 from calibrant.referee.referee import Referee
 from calibrant.referee.settings import Settings
@@ -21,10 +21,10 @@ def main() -> None:
     print(f"On {device.describe(chosen)}\n")
     print("| Study and method | Expected | Seeds that agree | Per-test rate | FDR | Replicates |")
     print("| --- | --- | --: | --: | --: | --: |")
-    for case in (case for case in PUBLIC + SIMULATED if given.only in str(case)):
+    for case in (case for case in PUBLIC + SIMULATED + LARGER if given.only in str(case)):
         study = STUDIES[case.study]()
         verdicts = [
-            Referee(study, Settings(seed=seed), chosen).judge(case.resolved)
+            Referee(study, Settings(case.claim, seed=seed), chosen).judge(case.resolved)
             for seed in range(given.seeds)
         ]
         got = Counter(

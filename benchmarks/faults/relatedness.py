@@ -27,7 +27,7 @@ def rows(device: Any) -> list[tuple[str, str, float, float, float, str]]:
         stream = Stream(Traits(study), Settings(claim="pvalue"), device, batch=64)
         for name in ("regression", "lmm"):
             with built_in()[name].prepare(study, stream.settings.level) as runner:
-                real = observe(stream, runner)
+                real = observe(study, stream.settings, runner, stream.batch)
                 feed = Feed(stream, Scenario(POLYGENIC, "matched"), runner)
                 rates = PER_TEST.of(feed.take(REPLICATES))
             assert not isinstance(real, str), real
