@@ -67,7 +67,8 @@ def draw(traits, planting, start=0):
 
 
 def judge(traits, method, **settings):
-    referee = Referee(traits.study, Settings(**settings), choose(), BATCH, lambda _: traits)
+    referee = Referee(traits.study, Settings(**settings), choose(), BATCH)
+    referee.stream = Stream(traits, referee.settings, choose(), BATCH)
     return referee.judge(resolve(method))
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import anndata
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -182,11 +183,11 @@ def test_a_synonym_is_harmless_unless_it_is_named_like_a_batch():
 
 @needs_shared
 def test_a_test_of_cells_is_not_certified_with_or_without_the_unit():
-    pigs = SHARED / "pig_airway_sc" / "counts.h5ad", None
-    terms = {"test": "Genotype", "where": {"celltype": "Immune cell"}}
-    declared = check("wilcoxon", pigs, unit="orig.ident", **terms)
+    cells = anndata.read_h5ad(SHARED / "pig_airway_sc" / "counts.h5ad")
+    pigs = cells[::6, cells.X.getnnz(axis=0) > 300].copy(), None
+    declared = check("wilcoxon", pigs, test="Genotype", unit="orig.ident")
     assert outcome(declared) == ("REVISE", "pseudoreplication")
-    assert check("wilcoxon", pigs, **terms).verdict != "CERTIFY"
+    assert check("wilcoxon", pigs, test="Genotype").verdict != "CERTIFY"
 
 
 def test_compare_gives_each_method_the_verdict_of_check():

@@ -41,6 +41,14 @@ def critique(study: Study, objection: Callable[[Study], str | None]) -> Finding 
     return None
 
 
+def forgotten_unit(study: Study) -> Finding | None:
+    """When the gates cannot decide, a missing unit is a likelier cause than the null itself."""
+    for suspect in suspects(study):
+        if suspect.is_unit:
+            return _finding(suspect, "its samples are not independent, as the draws assumed.")
+    return None
+
+
 def explain(inflation: Inflation) -> Finding | None:
     """A method that adjusts for more than was declared is more precise than the null allows."""
     if inflation.null != LABELS_KEPT or inflation.per_test.get(RELABELLED, 0) > TOLERANCE:

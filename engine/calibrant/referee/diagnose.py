@@ -8,6 +8,7 @@ from calibrant.claims.pvalue import PER_TEST
 from calibrant.findings import blind_to_signal, cause_of, method_fails, undecided, untrusted_null
 from calibrant.findings.finding import Finding
 from calibrant.findings.inflation import Inflation
+from calibrant.findings.undeclared_structure import forgotten_unit
 from calibrant.methods.batched import DeviceMethod
 from calibrant.methods.protocol import Draws, Method, Result
 from calibrant.referee.control import Ruling
@@ -60,6 +61,9 @@ def diagnose(ruling: Ruling, trial: Trial, method: Method, observed: Observed) -
     if gate is trial.failures:
         failed = round(gate.estimate * gate.replicates)
         return method_fails.on_draws(name, failed, gate.replicates, trial.error)
+    open_design = trial.stream.nulls.follows_sheet and not ruling.convicted
+    if open_design and (finding := forgotten_unit(trial.stream.study)):
+        return finding
     if ruling.reference is None:
         limits = gate.low, gate.high
         return undecided.explain(
