@@ -46,6 +46,7 @@ def simulate(
 
 def _write(path: Path, given: argparse.Namespace) -> None:
     data = simulate(given.cells, given.genes, given.donors, given.density)
+    anndata.settings.allow_write_nullable_strings = True
     data.write_h5ad(path)
     print(f"{given.cells:,} cells of {given.donors} donors by {given.genes:,} genes, ", end="")
     print(f"{data.X.nnz:,} stored\n", flush=True)

@@ -99,16 +99,21 @@ def _related(study: Study, basis: jax.Array, codes: NDArray[np.intp] | None) -> 
     scores, adjusted = standardised(study)[0], _adjusted(study, basis)
     every = np.arange(scores.shape[1])
     blocks = [every] if codes is None else [every[codes == code] for code in np.unique(codes)]
+    # Blocks are padded to one of two widths, since a GPU takes seconds to tune each new shape.
+    step = -(-max(map(len, blocks)) // 2)
+    blocks = [np.pad(block, (0, -len(block) % step), constant_values=-1) for block in blocks]
     spectra, genotypes = [], []
     with jax.default_matmul_precision("highest"):
         whole = jnp.inner(scores, scores)
         for block in blocks:
-            own = scores[:, block[:0] if codes is None else block]
-            kinship = (whole - jnp.inner(own, own)) / (len(every) - own.shape[1])
+            kinship = whole / len(every)
+            if codes is not None:
+                own = scores[:, block] * (block >= 0)
+                kinship = (whole - jnp.inner(own, own)) / int(len(every) - np.sum(block >= 0))
             spectra.append(_diagonalise(kinship, basis))
             genotypes.append(spectra[-1].rotation.T @ adjusted[:, block])
     squares = tuple(each**2 for each in genotypes)
-    place = jnp.asarray(np.argsort(np.concatenate(blocks)))
+    place = jnp.asarray(np.argsort(np.concatenate(blocks))[-len(every) :])
     return Panel(basis, tuple(spectra), tuple(genotypes), squares, place)
 
 
