@@ -14,7 +14,9 @@ RANDOM = np.random.default_rng(0)
 @pytest.mark.parametrize("form", [sums._by_products, sums._by_reduction])
 def test_sums(form):
     terms = [(RANDOM.random((9, width), "f"), RANDOM.random((9, 50), "f")) for width in (1, 3)]
-    for found, (columns, values) in zip(jax.jit(form)(*terms), terms, strict=True):
+    with jax.default_matmul_precision("highest"):  # as in every batch
+        totals = jax.jit(form)(*terms)
+    for found, (columns, values) in zip(totals, terms, strict=True):
         np.testing.assert_allclose(found, columns.T @ values, rtol=1e-5)
 
 

@@ -255,8 +255,8 @@ def test_the_batch_size_and_the_order_of_samples_change_nothing(monkeypatch, adj
 
 def test_memory_does_not_grow_with_permutations():
     study, peaks = confounded(0, adjust=()), []
-    permute(study, 5000)
-    for permutations in (5000, 300_000):
+    permute(study, 40_000)  # several tiles, on a GPU too
+    for permutations in (40_000, 340_000):
         live = []
         tracemalloc.start()
         permute(

@@ -35,8 +35,8 @@ def betting_p_values(exceeded: Any, level: Any = 0.05) -> Any:
     lost, t, k = _tally(exceeded, xp)
     # The tail is updated by its last term, P(Binomial(t + 1, c) = k), and that by ratios: in
     # float32 the incomplete beta function loses its digits after some thousands of permutations.
-    ratio = xp.where(lost, c * (t + 1) / xp.maximum(k, 1), (1 - c) * (t + 1) / (t + 1 - k))
-    term = xp.exp(xp.log1p(-c) + xp.cumsum(xp.log(ratio), axis=-1))
+    growth = xp.where(lost, c * (t + 1) / xp.maximum(k, 1) - 1, (k - c * (t + 1)) / (t + 1 - k))
+    term = xp.exp(xp.log1p(-c) + xp.cumsum(xp.log1p(growth), axis=-1))
     change = term * (t + 1 - k) / (t + 1) * xp.where(lost, -1 / c, 1 / (1 - c))
     wealth = 1 + xp.cumsum(change, axis=-1)
     return xp.maximum(1 / xp.maximum.accumulate(xp.maximum(wealth, 1), axis=-1), c)

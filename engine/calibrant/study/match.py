@@ -47,6 +47,9 @@ def match(data: pd.DataFrame, sheet: pd.DataFrame) -> tuple[pd.DataFrame, pd.Dat
             theirs, ours = pd.Index(rename(columns)), pd.Index(rename(list(sheet.index)))
             if not (theirs.is_unique and ours.is_unique and ours.isin(theirs).all()):
                 continue
+            # Among spare ids, bare numbers would match by chance: s1 to s6 with genes g1 to g6.
+            if rename is _without_affixes and len(ours) != len(theirs):
+                continue
             rows = ours.get_indexer(theirs)
             kept = [name for name, row in zip(columns, rows, strict=True) if row >= 0]
             sheet = sheet.iloc[rows[rows >= 0]]

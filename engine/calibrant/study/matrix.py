@@ -12,7 +12,7 @@ from calibrant.study.study import Kind
 
 SUMMARY_ROWS = (
     r"(__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
-    r"|N_(unmapped|multimapping|noFeature|ambiguous)"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)|[Tt]otal|TOTAL"
 )
 
 

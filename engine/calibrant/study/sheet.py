@@ -119,6 +119,24 @@ def _levels(column: pd.Series, given: tuple[str, str] | None) -> tuple[str, str]
     return first, second
 
 
+def _refuse_slips(column: pd.Series) -> None:
+    """A stray spelling would silently become a level of its own, and make a number a factor."""
+    levels = column.cat.categories.to_series()
+    alike = levels[levels.str.normalize("NFKC").str.casefold().duplicated(keep=False)]
+    if len(alike):
+        raise InputError(
+            f"'{column.name}' has levels that differ only in spelling: {some(alike)}. Spell them "
+            f"alike or, if they do differ, add --factor {column.name}."
+        )
+    words = levels[~np.isfinite(pd.to_numeric(levels, errors="coerce"))]
+    numbers = len(levels) - len(words) + words.str.fullmatch(r"-?\d+,\d+").sum()
+    if len(words) and numbers > 2 * len(levels) / 3:
+        raise InputError(
+            f"'{column.name}' looks like numbers, but has '{words.iloc[0]}'. Write plain numbers "
+            f"with a decimal point or, if it is a factor, add --factor {column.name}."
+        )
+
+
 def require_complete(sheet: pd.DataFrame, columns: Sequence[str]) -> None:
     for name in columns:
         if (missing := sheet[name].isna()).any():
@@ -164,6 +182,9 @@ def settle(sheet: pd.DataFrame, design: Design) -> tuple[pd.DataFrame, Design]:
     typed = {name: _typed(sheet[name], name in factors, name in design.numeric) for name in sheet}
     sheet = pd.DataFrame(typed, index=sheet.index)
     require_complete(sheet, design.columns)
+    for name in {design.test, *design.adjust} - {"", *design.factor}:
+        if is_factor(sheet[name]):
+            _refuse_slips(sheet[name])
     if not design.test:
         return sheet, design
     inside = select(sheet, {design.within[0]: design.within[1:]}) if design.within else sheet
