@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 import pandas as pd
 
@@ -39,7 +40,8 @@ class World(NamedTuple):
                 made = [self.make(start + index) for index in range(stream.batch)]
                 y = np.stack([each.data.to_numpy(np.float32).T for each in made])
                 effects = np.stack([each.effects for each in made])
-                batch = run(Draws(real.x, y, real.key))
+                keys = jax.vmap(jax.random.fold_in, (0, None))(real.key, start)
+                batch = run(Draws(real.x, y, keys))
                 outcomes.append(
                     score(batch, effects, settings.level, settings.listing, settings.reports)
                 )

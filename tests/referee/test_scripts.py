@@ -49,6 +49,16 @@ def test_an_invalid_script_is_refused_within_30_runs(method, code):
     assert code != "method-fails" or "singular fit" in verdict.reason
 
 
+def test_a_script_that_tests_cells_is_convicted_of_pseudoreplication():
+    data, samples = small(sizes=(20, 20), kind="continuous")
+    data += np.repeat(np.random.default_rng(0).normal(0, 0.25, (400, 8)), 5, axis=1)
+    samples["donor"] = np.repeat(list("abcdefgh"), 5)
+    verdict = calibrant.check(
+        data, samples, test="condition", unit="donor", method=sound, quiet=True
+    )
+    assert (verdict.verdict, verdict.codes) == ("REVISE", "pseudoreplication")
+
+
 def test_an_undecided_check_continues_from_its_evidence(tmp_path):
     log = tmp_path / "runs"
 

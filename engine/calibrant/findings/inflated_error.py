@@ -17,6 +17,9 @@ from calibrant.nulls.replace import RELABELLED
 
 FAULT = Fault("inflated-error", "REVISE", turn=99)
 
+_RANKS_SUFFICE = 15
+"""From this many samples per group, a rank test has the power for a list."""
+
 
 def _cause(inflation: Inflation) -> tuple[str, str, str]:
     """What the evidence points to, the fix, and a built-in method that applies it."""
@@ -43,7 +46,9 @@ def _cause(inflation: Inflation) -> tuple[str, str, str]:
             )
     if inflation.claim in ("fdr", "fwer") and max(inflation.per_test.values()) <= TOLERANCE:
         fix = "Use a test that outliers and small counts cannot sway"
-        return " The excess lies in its smallest p-values.", fix, sound
+        ranks = study.design.levels and len(study.design.columns) == 1
+        ranks = ranks and np.bincount(study.x[study.compared].astype(int)).min() >= _RANKS_SUFFICE
+        return " The excess lies in its smallest p-values.", fix, "wilcoxon" if ranks else sound
     return "", "Use a test that normalises the data and models how the samples vary", sound
 
 
