@@ -42,7 +42,14 @@ def _cause(inflation: Inflation) -> tuple[str, str, str]:
                 f" The group '{study.design.levels[int(np.argmin(depths))]}' has only "
                 f"{min(depths) / max(depths):.0%} of the other's depth.",
                 "Normalise for library size, and leave out features with few reads",
-                sound,
+                "reference" if inflation.method == sound else sound,
+            )
+        if study.kind == "counts":
+            return (
+                " Only draws that keep the real groups show it.",
+                "Leave out features with few reads, and allow for how the groups differ in "
+                "composition and variance",
+                "reference",
             )
     if inflation.claim in ("fdr", "fwer") and max(inflation.per_test.values()) <= TOLERANCE:
         fix = "Use a test that outliers and small counts cannot sway"
