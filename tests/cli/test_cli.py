@@ -42,6 +42,7 @@ def test_check_exits_by_its_verdict_and_writes_it(words, status, verdict):
     out = Path("calibrant-out/check-1")
     assert json.loads((out / "verdict.json").read_text())["verdict"] == verdict
     assert verdict in (out / "report.html").read_text()
+    assert ("not the R package" in " ".join(done.stdout.split())) == (verdict == "CERTIFY")
     assert (out / "results.tsv").exists() == (verdict != "ESCALATE")
 
 

@@ -13,6 +13,7 @@ from calibrant import device as devices
 from calibrant.claims import CLAIMS
 from calibrant.findings.finding import Finding
 from calibrant.findings.inflation import percent
+from calibrant.methods.batched import DeviceMethod
 from calibrant.methods.protocol import Method
 from calibrant.nulls import family_of
 from calibrant.referee import summary
@@ -24,8 +25,10 @@ from calibrant.referee.trial import Trial
 from calibrant.referee.verdict import Decision, Verdict
 from calibrant.study import Study
 
+_ALSO_IN_R = "limma", "limma-trend", "voom", "deseq2", "edger", "combat"
 
-def _decide(findings: list[Finding], trial: Trial | None, name: str) -> tuple[Decision, str]:
+
+def _decide(findings: list[Finding], trial: Trial | None, method: Method) -> tuple[Decision, str]:
     for finding in findings:
         if finding.verdict:
             return finding.verdict, finding.message
@@ -33,9 +36,12 @@ def _decide(findings: list[Finding], trial: Trial | None, name: str) -> tuple[De
     claimed = CLAIMS[trial.stream.settings.claim].loss
     worst = max((gate for gate in trial.gates if gate.loss is claimed), key=lambda g: g.estimate)
     reason = (
-        f"On this study the {claimed.words} of {name} is below {percent(worst.bound)}: it claims "
-        f"{percent(worst.nominal)}, and measured {percent(worst.estimate)} in the hardest null."
+        f"On this study the {claimed.words} of {method.identity.name} is below "
+        f"{percent(worst.bound)}: it claims {percent(worst.nominal)}, and measured "
+        f"{percent(worst.estimate)} in the hardest null."
     )
+    if isinstance(method, DeviceMethod) and method.name in _ALSO_IN_R:
+        reason += " That is for Calibrant's implementation, not the R package."
     return "CERTIFY", " ".join([reason, *(finding.message for finding in findings)])
 
 
@@ -87,7 +93,7 @@ class Referee:
             hearing, findings = self._hear(method, watcher, evidence)
         trial, observed = (hearing.trial, hearing.observed) if hearing else (None, None)
         ledgers = [*trial.ledgers, *([trial.failures] if trial.error else [])] if trial else []
-        decision, reason = _decide(findings, trial, method.identity.name)
+        decision, reason = _decide(findings, trial, method)
         return Verdict(
             verdict=decision,
             reason=reason,
