@@ -15,13 +15,11 @@ def dumps(table: pd.DataFrame, index: str) -> str:
     return str(guarded.to_csv(sep="\t", na_rep="NA", index_label=index, lineterminator="\n"))
 
 
+def _value(text: str) -> float | bool:
+    return text == "True" if text in ("True", "False") else float(text.replace("NA", "nan"))
+
+
 def loads(content: bytes) -> pd.DataFrame:
-    table = pd.read_csv(
-        io.BytesIO(content),
-        sep="\t",
-        converters={0: lambda name: re.sub(f"^'{_FORMULA}", "", name)},
-        float_precision="round_trip",
-        keep_default_na=False,
-        na_values={"estimate": "NA", "pvalue": "NA", "padj": "NA"},
-    )
-    return table.set_index(table.columns[0])
+    text = pd.read_csv(io.BytesIO(content), sep="\t", dtype=str, na_filter=False)
+    names = [re.sub(f"^'{_FORMULA}", "", name) for name in text.iloc[:, 0]]
+    return text.iloc[:, 1:].map(_value).set_axis(pd.Index(names, name=text.columns[0]))

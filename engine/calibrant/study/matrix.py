@@ -34,7 +34,9 @@ def clean(data: pd.DataFrame, name: str) -> tuple[pd.DataFrame, list[str]]:
         repeated = data.index.duplicated()
         notes.append(f"Repeated feature ids were kept apart: {some(data.index[repeated])}.")
         nth = data.groupby(level=0).cumcount() + 1
-        data = data.set_axis(data.index.where(~repeated, data.index + "#" + nth.astype(str)))
+        data = data.set_axis(
+            data.index.where(~repeated, data.index + "#" + nth.astype(str).to_numpy())
+        )
     numbers = data
     if len(data.select_dtypes(exclude="number").columns):
         numbers = data.apply(pd.to_numeric, errors="coerce")

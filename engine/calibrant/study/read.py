@@ -10,6 +10,8 @@ from scipy import sparse
 from calibrant.errors import InputError, unknown
 
 _IDS = "\0ids"
+_MISSING = ["", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null"]
+"""In values only: NA may be an id, and None a treatment."""
 
 
 def separator(path: Path) -> str:
@@ -24,9 +26,8 @@ def read_table(path: Path, text: bool = False) -> pd.DataFrame:
     """A delimited table, compressed or not, indexed by its first column as text."""
     try:
         sep = separator(path)
-        header = pd.read_csv(path, sep=sep, header=None, nrows=1, dtype=str, na_filter=False).iloc[
-            0
-        ]
+        top = pd.read_csv(path, sep=sep, header=None, nrows=1, dtype=str, na_filter=False)
+        header = top.iloc[0]
         if header.duplicated().any():
             twice = header[header.duplicated()].iloc[0]
             raise InputError(f"the column '{twice}' occurs twice. Give each column its own name")
@@ -36,14 +37,14 @@ def read_table(path: Path, text: bool = False) -> pd.DataFrame:
         if first.index.nlevels > 1:
             raise InputError("line 2 has more fields than the header")
         names = [_IDS, *header.iloc[0 if unnamed else 1 :]]
-        types = dict.fromkeys(names[1:], str) if text else None
         table = pd.read_csv(
             path,
             sep=sep,
             skiprows=1,
             names=names,
-            dtype=types,
-            converters={_IDS: str},
+            dtype=str if text else {_IDS: str},
+            keep_default_na=False,
+            na_values=dict.fromkeys(names[1:], _MISSING),
             index_col=False,
         )
     except (OSError, ValueError, EOFError) as error:
