@@ -82,18 +82,11 @@ def pytorch(study: Study, permutations: int) -> float:
 PEERS = {"nilearn": ("nilearn", nilearn), "NumPy": ("numpy", numpy), "PyTorch": ("torch", pytorch)}
 
 
-def trial(
-    features: int, samples: int, permutations: int, peers: list[str], fused: bool = False
-) -> Figures:
+def trial(features: int, samples: int, permutations: int, peers: list[str]) -> Figures:
     study = simulate(features, samples)
-    run = partial(permute, study, permutations, fused=fused)
+    run = partial(permute, study, permutations)
     first = run()
     figures = ours(first.permutations * features / seconds(run, 2))
-    if fused:
-        # Only a product at the very edge of a tie may be counted by one form and not the other.
-        columns, plain = ["pvalue", "pvalue_maxt"], permute(study, permutations).table
-        within = 2 / permutations + 1e-5
-        np.testing.assert_allclose(first.table[columns], plain[columns], rtol=0, atol=within)
     for name in peers:
         module, peer = PEERS[name]
         if find_spec(module):

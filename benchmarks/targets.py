@@ -42,19 +42,17 @@ def rows(gpu: bool, toy: bool) -> Iterator[Row]:
     features = 600 if toy else 20_000
     for samples in (128, 1024):
         goals = [Goal("PyTorch", 4)] if gpu else [Goal("nilearn", 8), Goal("NumPy", 1 / 1.3)]
-        for fused in (False, True) if gpu else (False,):
-            yield _row(
-                f"{'kernel' if fused else 'permute'}-{samples}",
-                f"Max-T permutations, {samples:,} samples{', fused kernel' if fused else ''}",
-                "tests/s",
-                "permute.trial",
-                *goals,
-                features=features,
-                samples=samples,
-                permutations=255 if toy else 9_999_999 if gpu else 9999,
-                fused=fused,
-                peers=...,
-            )
+        yield _row(
+            f"permute-{samples}",
+            f"Max-T permutations, {samples:,} samples",
+            "tests/s",
+            "permute.trial",
+            *goals,
+            features=features,
+            samples=samples,
+            permutations=255 if toy else 9_999_999 if gpu else 9999,
+            peers=...,
+        )
     for method, peers in _IN_R.items():
         for samples in (12, 100):
             yield _row(

@@ -82,12 +82,6 @@ def _reduced(
     return (size >= thresholds).astype(jnp.float32).sum(axis=0), size.max(axis=1)
 
 
-def _fused(labels: jax.Array, tile: jax.Array, thresholds: jax.Array) -> Pair:
-    from calibrant.permutation.fused import reduce_tile
-
-    return reduce_tile(labels, _parts(tile), thresholds)
-
-
 def sweep(reduce: Callable[..., Pair], labels: jax.Array, problem: Problem) -> Pair:
     def one(maxima: jax.Array, tile: Pair) -> Pair:
         exceeded, largest = reduce(labels, *tile)
@@ -98,15 +92,8 @@ def sweep(reduce: Callable[..., Pair], labels: jax.Array, problem: Problem) -> P
     return exceeded.ravel(), maxima
 
 
-def fusable(units: int, binary: bool) -> bool:
-    """Whether the product may be taken in bfloat16."""
-    return binary and units >= _MANY
-
-
-@partial(jax.jit, static_argnames=("binary", "fused"))
-def tally(
-    moved: jax.Array, used: int, problem: Problem, binary: bool, fused: bool = False
-) -> Tally:
+@partial(jax.jit, static_argnames="binary")
+def tally(moved: jax.Array, used: int, problem: Problem, binary: bool) -> Tally:
     """Rows of `moved` past the first `used` only keep the shape, and have products of zero."""
     columns = moved[None] if problem.columns is None else problem.columns[:, moved.astype(int)]
     columns = jnp.where(jnp.arange(len(moved))[:, None] < used, columns, 0)
@@ -120,9 +107,7 @@ def tally(
         partial(sweep, partial(_reduced, product))
         for product in (full_product, split_product, refitted_product)
     )
-    if fused:
-        sweeps = [sweep(_fused, labels, problem)]
-    elif fusable(labels.shape[1], binary):
+    if binary and labels.shape[1] >= _MANY:
         sweeps = [lax.platform_dependent(labels, problem, cpu=full, default=split)]
     else:
         sweeps = [full(labels, problem)]

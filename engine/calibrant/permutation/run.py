@@ -3,8 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
-from importlib.util import find_spec
 from itertools import cycle
 from math import ceil, exp, log
 
@@ -61,16 +59,8 @@ def _tile(total: int, scheme: Scheme, features: int) -> tuple[int, int]:
     return rows, 16 * ceil(features / ceil(features / columns) / 16)
 
 
-def _confirm(fused: kernel.Tally, plain: kernel.Tally, error: float) -> None:
-    """The two may differ only in products that are within rounding error of a threshold."""
-    apart = np.abs(np.asarray(fused.exceeded) - np.asarray(plain.exceeded))
-    few = apart.max() <= 2 + 0.01 * plain.maxima.size
-    if not (few and np.allclose(fused.maxima, plain.maxima, rtol=0, atol=error)):
-        raise InputError("The fused kernel disagrees with XLA on this device. Leave out `fused`.")
-
-
 def _batches(
-    scheme: Scheme, problem: kernel.Problem, total: int, rows: int, seed: int | None, fused: bool
+    scheme: Scheme, problem: kernel.Problem, total: int, rows: int, seed: int | None
 ) -> Iterator[tuple[int, kernel.Tally]]:
     """Random relabellings; or, without a seed, each labelling once.
 
@@ -86,10 +76,7 @@ def _batches(
             else kernel.draw(np.uint32(seed), np.uint32(start), x, blocks, rows, scheme.binary)
         )
         used = min(rows, total - start)
-        tally = partial(kernel.tally, labels, used, problem, scheme.binary)
-        ahead.append((used, tally(fused)))
-        if fused and not start:
-            _confirm(ahead[0][1], tally(False), scheme.size * kernel.rounding(len(x)))
+        ahead.append((used, kernel.tally(labels, used, problem, scheme.binary)))
         if len(ahead) > len(copies):
             yield ahead.popleft()
     yield from ahead
@@ -143,12 +130,10 @@ def permute(
     progress: Callable[[int, int], object] | None = None,
     *,
     statistic: str = "t",
-    fused: bool = False,
 ) -> Permuted:
     """Two-sided permutation p-values of each feature's `statistic`, alone and against the maximum.
 
-    `progress(done, total)` is called after each batch. `fused` asks for the Pallas kernel, which
-    has not been run on a GPU yet: so it is no default, and its first batch is checked against XLA.
+    `progress(done, total)` is called after each batch.
     """
     _require_whole("The number of permutations", permutations, 1, MOST)
     _require_whole("The seed", seed, 0, 2**32 - 1)
@@ -157,16 +142,6 @@ def permute(
     plan, fit = STATISTICS[statistic]
     scheme = plan(study)
     units, features = scheme.units, int(study.varying.sum())
-    if fused and not find_spec("jax.experimental.pallas.triton"):
-        raise InputError(
-            f"The fused kernel needs Pallas's Triton back end, which JAX {jax.__version__} lacks. "
-            "Install 'jax<0.12', or leave out `fused`."
-        )
-    if fused and not kernel.fusable(len(units), scheme.binary and scheme.weights is None):
-        raise InputError(
-            "The fused kernel takes the t statistic of two groups, on 64 or more units and with "
-            "no continuous adjustment. Leave out `fused`."
-        )
     existing = log_labellings(units)
     enumerated = existing < log(permutations + 1.5)
     total = round(exp(existing)) if enumerated else int(permutations)
@@ -183,7 +158,7 @@ def permute(
     fixed = (thresholds.reshape(-1, width), scheme.basis, scheme.direction, scheme.columns)
     problem = kernel.Problem(observed.residuals, *jax.device_put((*fixed, scheme.weights)))
     own, anywhere, perfect = _count(
-        _batches(scheme, problem, total, rows, None if enumerated else seed, fused),
+        _batches(scheme, problem, total, rows, None if enumerated else seed),
         thresholds,
         scale - scheme.size * rounding,
         lambda done: progress and progress(done, total),
