@@ -80,7 +80,12 @@ def test_counts_are_told_from_other_values(given):
     data, samples = given
     estimated = data + 0.25 * (data % 2)
     kinds = [estimated, data / data.sum() * 1e6, np.log2(data + 1), data - 50]
-    assert [load(each, samples, DESIGN).kind for each in kinds] == ["counts", *["continuous"] * 3]
+    assert [load(each, samples, DESIGN).kind for each in kinds] == [
+        "counts",
+        "intensities",
+        "continuous",
+        "continuous",
+    ]
 
 
 def test_draws_of_whole_intensities_are_not_rounded(given):
@@ -119,7 +124,7 @@ def test_relabelling_leaves_other_levels_where_they_are(given):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda d, s: (d.mask(d == d.iat[4, 2]), s), "missing or non-numeric"),
+        (lambda d, s: (d.mask(d == d.iat[4, 2]), s), "holds counts, but .* missing"),
         (lambda d, s: (d, s.assign(condition=[None, *s.condition[1:]])), "no value for s1"),
         (lambda d, s: (d, s.rename(columns={"condition": "Condition"})), "mean 'Condition'"),
         (lambda d, s: (d, s.assign(condition=list("abc") * 4)), "--levels REF,ALT"),

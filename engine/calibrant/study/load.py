@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from calibrant.errors import InputError
-from calibrant.study import matrix
+from calibrant.study import kinds, matrix
 from calibrant.study.design import Design
 from calibrant.study.formats import cls, h5ad
 from calibrant.study.match import match, samples_among
@@ -47,19 +47,6 @@ def _sheet_for(data: pd.DataFrame, given: Given, design: Design) -> pd.DataFrame
     if len(twice := sheet.columns[sheet.columns.duplicated()]):
         raise InputError(f"The sheet has '{twice[0]}' twice. Give each column its own name.")
     return text_labels(sheet)
-
-
-def _kind(data: Any, kind: Kind | None, name: str) -> Kind:
-    values, totals = matrix.entries(data)
-    if kind == "counts" and values.min(initial=0) < 0:
-        raise InputError(f"{name} has negative values, so it does not hold counts.")
-    kind = kind or matrix.kind_of(data)
-    if kind == "counts" and len(empty := data.columns[totals == 0]):
-        raise InputError(
-            f"Sample '{empty[0]}' of {name} has no counts ({len(empty):,} such in all). Give "
-            "--samples a sheet without them or, for single cells, give the filtered matrix."
-        )
-    return kind
 
 
 def load(
@@ -107,7 +94,9 @@ def load(
         data, cleaning = matrix.clean_sparse(*stored, data.iloc[0][sheet.index], kind, name)
     else:
         data, cleaning = matrix.clean(data[sheet.index], name)
-    kind = _kind(data, kind, name)
+    kind = kind or kinds.kind_of(data, name)
+    kinds.require_possible(data, kind, name)
+    zeros_missing = kinds.zeros_mean_missing(data, kind)
     if kind != "counts" and isinstance(data, pd.DataFrame):
         data = data.astype(float)  # draws of whole intensities are not whole
     if annotated is not None:
@@ -115,8 +104,8 @@ def load(
     read = given.matrix
     formats = read.format, given.sheet.format
     source = Source(given.data, given.samples, annotated, read.variants, formats, read.parts, whole)
-    notes = (*reading, *matching, *spelling, *cleaning)
-    study = Study(data, sheet, design, kind, notes, source)
+    notes = (*reading, *matching, *spelling, *cleaning, *kinds.notes_on_gaps(data, zeros_missing))
+    study = Study(data, sheet, design, kind, notes, source, zeros_missing)
     if not study.varying.any():
         raise InputError(f"Every feature of {name} is constant, so there is nothing to test.")
     return study

@@ -1,4 +1,4 @@
-"""Checking a matrix, and telling counts from other values."""
+"""Checking that a matrix holds numbers, and leaving out the rows that are no features."""
 
 from typing import Any
 
@@ -8,9 +8,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from calibrant.errors import InputError, some
+from calibrant.study.formats.grid import MISSING
+from calibrant.study.kinds import kind_of
 from calibrant.study.sparse import SparseTable, is_large, require_room
 from calibrant.study.study import Kind
 
+LARGEST = 1e18
+"""Devices compute in float32, in which a larger value cannot be squared."""
 SUMMARY_ROWS = (
     r"(__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
     r"|N_(unmapped|multimapping|noFeature|ambiguous)|([Gg]rand )?[Tt]otals?:?|TOTAL|Sum|SUM"
@@ -20,10 +24,10 @@ _DATE = rf"\d\d?-{_MONTH}(-\d+)?|{_MONTH}-\d\d|\d{{4}}-\d\d-\d\d|\d\d?[/.]\d\d?[
 
 
 def _not_numbers(name: str, count: int, feature: str, sample: str, value: object) -> InputError:
-    value = "missing" if pd.isna(value) else value
     return InputError(
-        f"{name} has {count:,} missing or non-numeric values, the first for feature "
-        f"'{feature}' in sample '{sample}' ({value}). Fill them in, or remove those features."
+        f"{name} has {count:,} values that are not usable numbers, the first for feature "
+        f"'{feature}' in sample '{sample}' ({value}). Correct them, or write NA where nothing "
+        "was measured."
     )
 
 
@@ -64,8 +68,21 @@ def _ends_in_totals(values: NDArray[np.float64]) -> bool:
     return bool(enough and np.allclose(values[:-1].sum(axis=0), values[-1], rtol=1e-4))
 
 
+def _numbers(data: pd.DataFrame, name: str) -> NDArray[np.float64]:
+    numbers, gaps = data, data.isna().to_numpy()
+    if len(data.select_dtypes(exclude="number").columns):
+        numbers = data.apply(pd.to_numeric, errors="coerce")
+        gaps = gaps | data.astype(str).map(str.strip, na_action="ignore").isin(MISSING).to_numpy()
+    values = numbers.to_numpy(dtype=np.float64, na_value=np.nan)
+    if len(bad := np.argwhere(~(np.abs(values) <= LARGEST) & ~gaps)):
+        row, column = bad[0]
+        first = data.index[row], data.columns[column], data.iat[row, column]
+        raise _not_numbers(name, len(bad), *first)
+    return np.where(gaps, np.nan, values) if gaps.any() else values  # one NaN, for one hash
+
+
 def clean(data: pd.DataFrame, name: str) -> tuple[pd.DataFrame, list[str]]:
-    """Return a finite, numeric matrix with distinct feature ids, and what was done to it."""
+    """Return a matrix of numbers and NaN with distinct feature ids, and what was done to it."""
     notes = []
     summary = np.asarray(data.index.str.fullmatch(SUMMARY_ROWS))
     if summary.any():
@@ -73,15 +90,7 @@ def clean(data: pd.DataFrame, name: str) -> tuple[pd.DataFrame, list[str]]:
         data = data[~summary]
     notes += _about(data.index)
     data = data.set_axis(distinct(data.index))
-    numbers = data
-    if len(data.select_dtypes(exclude="number").columns):
-        numbers = data.apply(pd.to_numeric, errors="coerce")
-    values = numbers.to_numpy(dtype=np.float64, na_value=np.nan)
-    if not np.isfinite(values).all():
-        bad = np.argwhere(~np.isfinite(values))
-        row, column = bad[0]
-        first = data.index[row], data.columns[column], data.iat[row, column]
-        raise _not_numbers(name, len(bad), *first)
+    values = _numbers(data, name)
     if _ends_in_totals(values):
         notes.append(f"The last row ('{data.index[-1]}') holds the totals, and was left out.")
         data, values = data[:-1], values[:-1]
@@ -103,7 +112,7 @@ def clean_sparse(
         counts = sparse.csc_array(values, dtype=np.float32, copy=values.format == "csc")
         counts.sum_duplicates()
         counts.eliminate_zeros()
-        if len(bad := np.flatnonzero(~np.isfinite(counts.data))):
+        if len(bad := np.flatnonzero(~(np.abs(counts.data) <= LARGEST))):
             feature = places.index[np.searchsorted(counts.indptr, bad[0], side="right") - 1]
             sample = rows.index[counts.indices[bad[0]]]
             raise _not_numbers(name, len(bad), feature, sample, counts.data[bad[0]])
@@ -113,26 +122,3 @@ def clean_sparse(
         why = f"{name} does not hold counts, so it must be made dense"
         require_room(counts.shape, why, "Give the raw counts (with --layer, if they are in one)")
     return clean(pd.DataFrame(values.toarray().T, places.index, rows.index), name)[0], notes
-
-
-def entries(data: pd.DataFrame | SparseTable) -> tuple[Any, Any]:
-    """The values, without the zeros if they are sparse, and each sample's total."""
-    if isinstance(data, SparseTable):
-        return data.counts.data, data.counts.sum(axis=1)
-    return data.to_numpy(), data.to_numpy().sum(axis=0)
-
-
-def kind_of(data: pd.DataFrame | SparseTable) -> Kind:
-    """Counts are never negative, and even estimated ones are often whole numbers.
-
-    TPM and CPM give themselves away by their equal totals, and logs by their small range.
-    """
-    values, totals = entries(data)
-    if values.min(initial=0) < 0:
-        return "continuous"
-    if (data if isinstance(data, SparseTable) else values).dtype.kind == "i":
-        return "counts"
-    positive = values[values > 0]
-    often_whole = np.mean(positive == np.rint(positive)) > 0.2
-    scaled = np.ptp(totals) < 1e-3 * totals.mean()
-    return "counts" if often_whole and not scaled and positive.max() > 50 else "continuous"

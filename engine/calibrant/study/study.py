@@ -13,7 +13,15 @@ from numpy.typing import ArrayLike, NDArray
 from calibrant.study.design import Design
 from calibrant.study.sparse import SparseTable
 
-Kind = Literal["counts", "continuous", "genotypes"]
+Kind = Literal["counts", "intensities", "proportions", "continuous", "genotypes"]
+"""What the values are.
+
+- counts: reads or molecules, perhaps estimated.
+- intensities: never negative and not logged, so that effects are ratios (TPM, LFQ, shares of a
+  sample).
+- proportions: each value is a fraction of its own whole (methylation, PSI), or a percentage.
+- continuous: values whose errors add, such as logs.
+"""
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,7 @@ class Source:
 @dataclass(frozen=True, eq=False)
 class Study:
     data: pd.DataFrame | SparseTable
-    """Features by samples, as given."""
+    """Features by samples, as given. A missing value is NaN; counts have none."""
     sheet: pd.DataFrame
     """One row per column of `data`, in its order. Factors are categorical, reference first."""
     design: Design
@@ -50,6 +58,8 @@ class Study:
     notes: tuple[str, ...] = ()
     """Every choice that was made while reading."""
     source: Source = field(default_factory=Source)
+    zeros_missing: bool = False
+    """Whether a zero means that nothing was measured. `data` and `y` keep such zeros."""
 
     @property
     def sparse(self) -> SparseTable | None:
@@ -66,7 +76,7 @@ class Study:
         if self.sparse:
             return self.sparse.varying
         values = self.data.to_numpy()
-        return np.asarray(values.max(axis=1) > values.min(axis=1))
+        return np.asarray(np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1))
 
     @cached_property
     def y(self) -> NDArray[np.float32]:
@@ -81,7 +91,22 @@ class Study:
     @cached_property
     def depth(self) -> NDArray[np.float32]:
         """Each sample's total over the varying features."""
-        return self.sparse.depth(self.sparse.counts) if self.sparse else self.y.sum(axis=1)
+        return self.sparse.depth(self.sparse.counts) if self.sparse else np.nansum(self.y, axis=1)
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        """Whether any value of `y` is missing: NaN, or a zero that means so."""
+        return not self.sparse and (self.zeros_missing or bool(np.isnan(self.y).any()))
+
+    @cached_property
+    def seen(self) -> NDArray[np.bool_]:
+        """Which values of `y` were measured."""
+        return np.asarray(self.y > 0 if self.zeros_missing else ~np.isnan(self.y))
+
+    @cached_property
+    def ceiling(self) -> float:
+        """The top of the scale of proportions: 1, or 100 for percentages."""
+        return 100.0 if np.nanmax(self.data.to_numpy()) > 1 else 1.0
 
     @cached_property
     def single_cell(self) -> bool:

@@ -49,7 +49,7 @@ study = together(
     click.option("--layer", metavar="NAME", help="An .h5ad layer, a worksheet or a strand."),
     click.option(
         "--kind",
-        type=click.Choice(["counts", "continuous", "genotypes"]),
+        type=click.Choice(["counts", "intensities", "proportions", "continuous", "genotypes"]),
         help="What the matrix holds, if it was misjudged.",
     ),
     click.option(

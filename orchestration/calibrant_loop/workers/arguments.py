@@ -23,7 +23,10 @@ def _holds(matrix: Any, study: Study) -> bool:
         alike = sparse.issparse(matrix) and matrix.shape == counts.shape
         return alike and not (counts != sparse.csc_array(matrix, dtype=counts.dtype)).nnz
     values = study.data.to_numpy().T
-    return matrix is not None and matrix.shape == values.shape and not (matrix != values).any()
+    if matrix is None or matrix.shape != values.shape:
+        return False
+    dense = matrix.toarray() if sparse.issparse(matrix) else matrix
+    return np.array_equal(dense, values, equal_nan=True)
 
 
 def _annotated(study: Study) -> Record:

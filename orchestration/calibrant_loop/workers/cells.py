@@ -2,7 +2,7 @@
 
 import csv
 import gzip
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from calibrant.study.formats import delimited, gct, numbers, parquet
+from calibrant.study.formats import delimited, gct, grid, numbers, parquet
 from calibrant.study.formats.text import OPENERS
 
 Array = NDArray[Any]
@@ -43,7 +43,16 @@ class TextCells(Cells):
 
     def spelled(self, values: Array) -> Array:
         self._decimal = self._decimal or numbers.decimal_mark(self.table, self._top.decimal)
-        return np.char.replace(values.astype(str), ".", ",") if self._decimal == "," else values
+        gaps = pd.isna(values)
+        if self._decimal == ",":
+            values = np.char.replace(values.astype(str), ".", ",")
+        return np.where(gaps, self._gap, values) if gaps.any() else values
+
+    @cached_property
+    def _gap(self) -> str:
+        """The file's commonest word for a missing value."""
+        marks = pd.Series(self.cells[np.isin(self.cells, grid.MISSING)])
+        return str(marks.mode()[0]) if len(marks) else "NA"
 
     def write(self, cells: Array, path: Path) -> None:
         top, body, gone = self._top, self._body.copy(), self._places[~self.columns]

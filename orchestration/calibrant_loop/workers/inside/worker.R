@@ -87,6 +87,7 @@ local(envir = new.env(parent = baseenv()), {
   call_analyze <- function() {
     draw <- read_given("draw")
     ids <- draw$samples$index
+    draw$values[is.nan(draw$values)] <- NA
     data <- matrix(draw$values, ncol = length(ids), dimnames = list(draw$features$index, ids))
     samples <- structure(
       lapply(draw$samples$columns, to_column),
