@@ -128,6 +128,7 @@ def test_gaps_are_kept():
     [
         ("high", None, "not usable numbers"),
         (1e300, None, "not usable numbers"),
+        (1e20, None, "not usable numbers"),
         (-np.inf, None, "not usable numbers"),
         (np.nan, "counts", "are missing"),
         (-0.5, "intensities", "negative"),

@@ -31,6 +31,7 @@ from calibrant.simulate.simulation import (
     parameter_words,
 )
 from calibrant.study import Study
+from calibrant.study.study import RATIO_KINDS
 
 Loader = Callable[[Any, Any, dict[str, Any]], Study]
 """From the data, the sheet and the design's options."""
@@ -70,8 +71,10 @@ def _terms(study: Study) -> object:
 
 
 def _require_plantable(effects: list[Any], study: Study) -> None:
-    if study.kind == "counts" and any(e != "matched" and e > LARGEST_LOG2 for e in effects):
-        raise InputError(f"For counts, an effect is a log2 fold change of at most {LARGEST_LOG2}.")
+    if study.kind in RATIO_KINDS and any(e != "matched" and e > LARGEST_LOG2 for e in effects):
+        raise InputError(
+            f"For {study.kind}, an effect is a log2 fold change of at most {LARGEST_LOG2}."
+        )
 
 
 def _real(name: str, entry: ScenarioEntry, grid: Grid, whole: Study) -> Iterator[World]:

@@ -46,6 +46,19 @@ class Model:
     sizes: tuple[int, int] | None = field(metadata={"static": True})
     """The real study's group sizes, or None if the tested variable is continuous."""
     single_cell: bool = field(default=False, metadata={"static": True})
+    gaps: bool = field(default=False, metadata={"static": True})
+    """Whether values may be missing. They are NaN, or zero if `zeros_missing`."""
+    zeros_missing: bool = field(default=False, metadata={"static": True})
+    log_offset: jax.Array | None = None
+    """For intensities, what to add before taking logs. None for other kinds."""
+
+    def measured(self, y: jax.Array) -> jax.Array:
+        """Values as the built-ins take them: intensities as log2, and NaN for every gap."""
+        if self.zeros_missing:
+            y = jnp.where(y == 0, jnp.nan, y)
+        if self.log_offset is None:
+            return y
+        return jnp.log2(jnp.maximum(y + self.log_offset, np.finfo(np.float32).tiny))
 
     @property
     def matrix(self) -> jax.Array:
@@ -79,6 +92,11 @@ def model_of(study: Study, level: float, formula: str | None = None) -> Model:
         if study.design.levels
         else None,
         single_cell=study.single_cell,
+        gaps=study.has_gaps,
+        zeros_missing=study.zeros_missing,
+        log_offset=jax.device_put(np.float32(study.log_offset))
+        if study.kind == "intensities"
+        else None,
     )
 
 
@@ -127,8 +145,10 @@ class _Bound:
 
     test: Callable[..., Result]
     params: tuple[tuple[str, Any], ...]
+    as_given: bool
 
     def __call__(self, y: jax.Array, model: Model, key: jax.Array) -> Result:
+        y = y if self.as_given else model.measured(y)
         return self.test(y, model, key, **dict(self.params))
 
 
@@ -158,6 +178,10 @@ class DeviceMethod:
     """The code to hash, if it is not the engine's own."""
     condenser: Callable[[Study], Condenser] | None = None
     """How it reads a sparse study. Without one, each draw is made dense."""
+    takes_gaps: bool = False
+    """Whether the test works on the values that were seen, where some are missing."""
+    as_given: bool = False
+    """Whether the test takes the values as the user gave them, and not `Model.measured`."""
 
     @property
     def follows_design(self) -> bool:
@@ -193,6 +217,12 @@ class DeviceMethod:
                 "needs raw counts, and this matrix holds other values (logs, TPM or intensities). "
                 "Give the counts, or use 'limma'. If they are counts: --kind counts"
             )
+        if study.has_gaps and not self.takes_gaps:
+            zeros = " (its zeros)" if study.zeros_missing else ""
+            return (
+                f"needs a complete matrix, and this one has missing values{zeros}. Use 'limma', "
+                "which takes the values that were seen, or keep only the complete features"
+            )
         if self.formula and (self.by_unit or self.finds_groups or not self.takes_formula):
             return "takes no formula. Use 'ols' or 'limma'"
         if (self.needs_groups or not self.takes_formula) and design.levels is None:
@@ -203,7 +233,7 @@ class DeviceMethod:
 
     def runner(self, study: Study, model: Model) -> Runner:
         """Override this to do once what does not depend on the draw."""
-        test = _Bound(self.test, tuple(sorted(self.params.items())))
+        test = _Bound(self.test, tuple(sorted(self.params.items())), self.as_given)
         if not (study.sparse and self.condenser):
             return DeviceRunner(test, model, study)
         model = replace(model, pooling=pooling_of(pools_of(study)))

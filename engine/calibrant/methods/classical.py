@@ -5,11 +5,11 @@ import jax.numpy as jnp
 
 from calibrant.methods.batched import DeviceMethod, Model
 from calibrant.methods.condense import Groups, group_statistics
-from calibrant.methods.limma import varies
+from calibrant.methods.limma import linear_fit, varies
 from calibrant.methods.normalise import log_scale
 from calibrant.methods.protocol import Result
 from calibrant.methods.wald import wald
-from calibrant.numerics.linear import least_squares
+from calibrant.numerics.gaps import first_seen
 
 
 def _t_test(
@@ -23,6 +23,13 @@ def _t_test(
 def group_moments(y: jax.Array, model: Model) -> tuple[jax.Array, jax.Array, jax.Array]:
     """The difference of the two groups' means, their sums of squares, and their sizes."""
     member = jnp.stack([1 - model.x, model.x]) * model.compared
+    if model.gaps:
+        y = jnp.where(model.compared[:, None], y, jnp.nan)
+        seen, y = 1.0 * ~jnp.isnan(y), jnp.nan_to_num(y - first_seen(y))
+        sizes = member @ seen
+        means = member @ y / sizes
+        squares = member @ (seen * (y - member.T @ jnp.nan_to_num(means)) ** 2)
+        return means[1] - means[0], squares, sizes
     sizes = member.sum(axis=1, keepdims=True)
     y = y - y[jnp.argmax(model.compared)]
     means = member @ y / sizes
@@ -34,13 +41,14 @@ def _groups(y: jax.Array | Groups, model: Model) -> tuple[jax.Array, ...]:
     if isinstance(y, Groups):
         sizes = jnp.stack([1 - model.x, model.x]) @ model.compared
         return y.difference, y.squares, sizes[:, None], y.varies
-    return *group_moments(log_scale(y, model), model), varies(y)
+    return *group_moments(log_scale(y, model), model), varies(y, model.gaps)
 
 
 def student(y: jax.Array | Groups, model: Model, key: jax.Array) -> Result:
     difference, squares, sizes, varying = _groups(y, model)
-    df = sizes.sum() - 2
-    return _t_test(varying, difference, (squares[0] + squares[1]) / df * (1 / sizes).sum(), df)
+    df = sizes[0] + sizes[1] - 2
+    variance = (squares[0] + squares[1]) / df * (1 / sizes[0] + 1 / sizes[1])
+    return _t_test(varying & (df > 0), difference, variance, df)
 
 
 def welch(y: jax.Array | Groups, model: Model, key: jax.Array) -> Result:
@@ -48,12 +56,13 @@ def welch(y: jax.Array | Groups, model: Model, key: jax.Array) -> Result:
     parts = squares / (sizes * (sizes - 1))
     variance = parts[0] + parts[1]
     shares = (parts / variance) ** 2 / (sizes - 1)
+    varying &= (sizes[0] > 1) & (sizes[1] > 1)
     return _t_test(varying, difference, variance, 1 / (shares[0] + shares[1]))
 
 
 def ols(y: jax.Array, model: Model, key: jax.Array) -> Result:
-    fit = least_squares(log_scale(y, model), model.basis, model.x)
-    return _t_test(varies(y), fit.estimate, fit.variance * fit.unscaled, model.residual_df)
+    fit, df = linear_fit(log_scale(y, model), model)
+    return _t_test(varies(y, model.gaps), fit.estimate, fit.variance * fit.unscaled, df)
 
 
 METHODS = (
@@ -63,6 +72,7 @@ METHODS = (
         student,
         takes_formula=False,
         condenser=group_statistics,
+        takes_gaps=True,
     ),
     DeviceMethod(
         "welch",
@@ -70,6 +80,9 @@ METHODS = (
         welch,
         takes_formula=False,
         condenser=group_statistics,
+        takes_gaps=True,
     ),
-    DeviceMethod("ols", "Linear regression per feature; on log CPM for counts.", ols),
+    DeviceMethod(
+        "ols", "Linear regression per feature; on log CPM for counts.", ols, takes_gaps=True
+    ),
 )

@@ -84,7 +84,14 @@ class JaxMethod:
         name = with_params(function.__name__, self.params)
         description = inspect.getdoc(function) or "The user's JAX function."
         return DeviceMethod(
-            name, description, self._test, finds_groups=None, formula=self.formula, source=source
+            name,
+            description,
+            self._test,
+            finds_groups=None,
+            formula=self.formula,
+            source=source,
+            takes_gaps=True,
+            as_given=True,
         )
 
     @property

@@ -8,31 +8,40 @@ from calibrant.methods.moderation import fit_prior
 from calibrant.methods.normalise import library_sizes, log_scale
 from calibrant.methods.protocol import Result
 from calibrant.methods.wald import wald
+from calibrant.numerics.gaps import first_seen, least_squares_on_seen, mean_of_seen
 from calibrant.numerics.linear import Fit, least_squares, total
 from calibrant.numerics.smooth import lowess
 
 
-def varies(y: jax.Array) -> jax.Array:
+def varies(y: jax.Array, gaps: bool = False) -> jax.Array:
     """Which features are not constant. The others are not tested and inform no prior."""
-    return total(y != y[0]) > 0
+    return total(jnp.abs(y - first_seen(y)) > 0 if gaps else y != y[0]) > 0
 
 
-def moderated(fit: Fit, df: int, tested: jax.Array, trend: jax.Array | None = None) -> Result:
+def linear_fit(logs: jax.Array, model: Model) -> tuple[Fit, jax.Array | int]:
+    """With its residual degrees of freedom, which gaps make each feature's own."""
+    if model.gaps:
+        return least_squares_on_seen(logs, model.basis, model.x)[:2]
+    return least_squares(logs, model.basis, model.x), model.residual_df
+
+
+def moderated(
+    fit: Fit, df: jax.Array | int, tested: jax.Array, trend: jax.Array | None = None
+) -> Result:
     variance = jnp.where(tested, fit.variance, jnp.nan)
     prior = fit_prior(variance, df, trend)
     error = jnp.sqrt(prior.shrink(variance, df) * fit.unscaled)
-    return wald(fit.estimate, error, jnp.minimum(df + prior.df, df * tested.sum()))
+    return wald(fit.estimate, error, jnp.minimum(df + prior.df, jnp.sum(1.0 * df * tested)))
 
 
 def limma(y: jax.Array, model: Model, key: jax.Array) -> Result:
-    fit = least_squares(log_scale(y, model), model.basis, model.x)
-    return moderated(fit, model.residual_df, varies(y))
+    return moderated(*linear_fit(log_scale(y, model), model), varies(y, model.gaps))
 
 
 def limma_trend(y: jax.Array, model: Model, key: jax.Array) -> Result:
     logs = log_scale(y, model)
-    fit = least_squares(logs, model.basis, model.x)
-    return moderated(fit, model.residual_df, varies(y), total(logs) / len(y))
+    mean = mean_of_seen(logs) if model.gaps else total(logs) / len(y)
+    return moderated(*linear_fit(logs, model), varies(y, model.gaps), mean)
 
 
 def precision_weights(y: jax.Array, model: Model) -> tuple[jax.Array, jax.Array]:
@@ -54,10 +63,18 @@ def voom(y: jax.Array, model: Model, key: jax.Array) -> Result:
 
 METHODS = (
     DeviceMethod(
-        "limma", "Moderated t-test, after limma; on log CPM for counts.", limma, also_in_r=True
+        "limma",
+        "Moderated t-test, after limma; on log CPM for counts.",
+        limma,
+        also_in_r=True,
+        takes_gaps=True,
     ),
     DeviceMethod(
-        "limma-trend", "Moderated t-test whose prior follows the mean.", limma_trend, also_in_r=True
+        "limma-trend",
+        "Moderated t-test whose prior follows the mean.",
+        limma_trend,
+        also_in_r=True,
+        takes_gaps=True,
     ),
     DeviceMethod(
         "voom",

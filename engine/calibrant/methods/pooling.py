@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from calibrant.numerics.gaps import first_seen
 from calibrant.study.units import Units
 
 _MANY = 64
@@ -22,10 +23,17 @@ class Pooling(NamedTuple):
     compared: jax.Array
     basis: jax.Array
 
-    def pool(self, y: jax.Array, counts: bool) -> jax.Array:
-        """Each unit's total counts, or its mean of other values. Rows per unit stay as they are."""
+    def pool(self, y: jax.Array, counts: bool, gaps: bool = False) -> jax.Array:
+        """Each unit's total counts, or its mean of other values. Rows per unit stay as they are.
+
+        With `gaps`, it is the mean of the values that were seen, and NaN if none was.
+        """
         if len(self.first) == len(y):
             return y
+        if gaps:
+            first = first_seen(y)
+            sums = self.pool(jnp.nan_to_num(y - first), counts=True)
+            return first + sums / self.pool(1.0 * ~jnp.isnan(y), counts=True)
 
         def by_product(y: jax.Array) -> jax.Array:
             member = self.of_sample == jnp.arange(len(self.first))[:, None]

@@ -15,7 +15,7 @@ from calibrant.methods.protocol import Result
 def pseudobulk(y: jax.Array, model: Model, key: jax.Array) -> Result:
     """A unit that is in both groups gives one sum for each, and is fitted as a block."""
     units = model.pooling
-    y = units.pool(y, model.counts)
+    y = units.pool(y, model.counts, model.gaps)
     model = replace(model, x=model.x[units.first], basis=units.basis)
     return (
         voom(jnp.where(well_measured(y), y, 0), model, key)
@@ -32,5 +32,6 @@ METHODS = (
         pseudobulk,
         by_unit=True,
         condenser=unit_sums,
+        takes_gaps=True,
     ),
 )

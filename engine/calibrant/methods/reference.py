@@ -15,6 +15,7 @@ from calibrant.methods.normalise import library_sizes, well_measured
 from calibrant.methods.protocol import Result
 from calibrant.methods.spread import classes_of, fit_spread
 from calibrant.methods.wald import wald
+from calibrant.numerics.gaps import least_squares_on_seen, mean_of_seen
 from calibrant.numerics.linear import extend, least_squares, total
 
 
@@ -43,19 +44,25 @@ def commonest(estimate: jax.Array, error: jax.Array) -> jax.Array:
 
 def reference(y: jax.Array, model: Model, key: jax.Array) -> Result:
     units = model.pooling
-    y, x = units.pool(y, model.counts), model.x[units.first]
-    tested = varies(y)
+    y, x = units.pool(y, model.counts, model.gaps), model.x[units.first]
+    tested = varies(y, model.gaps)
     if model.counts:
         tested &= well_measured(y)
         sizes = library_sizes(y)
         y = jnp.log(y / sizes * sizes.mean() + 2)
-    fit = least_squares(y, units.basis, x)
-    matrix, _ = extend(units.basis, x)
+    if model.gaps:
+        fit, _, leverage, pull = least_squares_on_seen(y, units.basis, x)
+        tested &= ~jnp.isnan(fit.estimate * fit.variance)
+        free, mean = ~jnp.isnan(y) - leverage, mean_of_seen(y)
+    else:
+        fit, (matrix, _) = least_squares(y, units.basis, x), extend(units.basis, x)
+        free, pull = 1 - (matrix**2).sum(axis=1, keepdims=True), matrix[:, -1:]
+        mean = total(y) / len(y)
     member = classes_of(x, units.compared, model.sizes is not None)
-    df = member @ (1 - (matrix**2).sum(axis=1, keepdims=True))
-    spread = fit_spread(member @ fit.residuals**2, df, tested, total(y) / len(y))
-    influence = member @ matrix[:, -1:] ** 2
-    parts = spread.variances(spread.log_ratio) * influence / influence.sum() * fit.unscaled
+    spread = fit_spread(member @ fit.residuals**2, member @ free, tested, mean)
+    influence = member @ pull**2
+    shares = influence / (influence[0] + influence[1])
+    parts = spread.variances(spread.log_ratio) * shares * fit.unscaled
     error = jnp.where(tested, jnp.sqrt(parts[0] + parts[1]), jnp.nan)
     lean = parts[1] / error**2 - spread.share[1]
     df = 1 / (1 / spread.df + lean**2 * spread.log_ratio_variance / 2)
@@ -73,5 +80,6 @@ METHODS = (
         variances and, on counts, effects that are mostly in one direction.""",
         reference,
         condenser=unit_sums,
+        takes_gaps=True,
     ),
 )

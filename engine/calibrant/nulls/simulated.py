@@ -62,6 +62,8 @@ class Simulated(Family):
         drawn: tuple[Draws, jax.Array] = draw_simulated(
             self._model, self._layout, self._odds, np.float32(effect), key, indices
         )
+        if self._simulation.unlogged:
+            return drawn[0]._replace(y=jnp.exp2(jnp.asarray(drawn[0].y))), drawn[1]
         return drawn
 
     def describe(self, names: Sequence[str], planting: signal.Name) -> list[str]:

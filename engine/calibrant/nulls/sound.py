@@ -98,12 +98,14 @@ class _OfFeatures(DeviceMethod):
 def sound_analysis(rule: Rule) -> tuple[DeviceMethod, Rule]:
     """An analysis, and a rule for it that has the same null as `rule` and is known to hold."""
     if rule.estimand == "association":
-        method = DeviceMethod("reference", "Discoveries.", _association, condenser=unit_sums)
+        method = DeviceMethod(
+            "reference", "Discoveries.", _association, condenser=unit_sums, takes_gaps=True
+        )
         return method, Rule("association", ">", 0, 0)
     sound = replace(rule, threshold=rule.boundary, null_value=rule.boundary)
     if rule.estimand == "auc":
         return DeviceMethod("reference", "A classifier of units.", _auc, condenser=unit_sums), sound
     about = "The effect on the units' mean of the features."
     return _OfFeatures(
-        "reference", about, _effect, condenser=unit_sums, features=rule.features
+        "reference", about, _effect, condenser=unit_sums, features=rule.features, as_given=True
     ), sound

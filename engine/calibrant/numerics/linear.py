@@ -102,7 +102,7 @@ class Fit(NamedTuple):
     residuals: jax.Array
 
 
-def _over_features(work: Callable[..., T], matrix: jax.Array, *inputs: jax.Array) -> T:
+def over_features(work: Callable[..., T], matrix: jax.Array, *inputs: jax.Array) -> T:
     """With many columns, as for pairs, the systems of all features would not fit in memory."""
     if matrix.shape[1] <= _WRITTEN_OUT:
         return work(*inputs)
@@ -116,7 +116,7 @@ def weighted(matrix: jax.Array, y: jax.Array, weights: jax.Array) -> Solution:
     def fit(y: jax.Array, weights: jax.Array) -> Solution:
         return solve(unpack(products @ weights), matrix.T @ (weights * y))
 
-    return _over_features(fit, matrix, y, weights)
+    return over_features(fit, matrix, y, weights)
 
 
 def leverages(matrix: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -131,7 +131,7 @@ def leverages(matrix: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Arr
         inverse = _solve_many(system, identity).value
         return weights * (products * twice @ inverse[rows, columns]), matrix @ inverse[-1]
 
-    return _over_features(of, matrix, weights)
+    return over_features(of, matrix, weights)
 
 
 def least_squares(

@@ -37,12 +37,17 @@ class Observed(NamedTuple):
 
 
 def values_of(study: Study, first: int) -> jax.Array:
-    """Samples by varying features, on the scale that is tested."""
+    """Samples by varying features, on the scale that is tested. A gap is NaN."""
     if study.kind == "counts":
         return jnp.asarray(_log_scale(study.y, model_of(study, level=0.05)))
     # Centred before it is rounded to float32, so that a large mean breaks no ties.
     given = study.data.to_numpy().T
-    values = np.subtract(given, given[first], out=np.empty_like(given, np.float32))
+    if study.zeros_missing:
+        given = np.where(given == 0, np.nan, given)
+    if study.kind == "intensities":
+        given = np.log2(np.maximum(given + study.log_offset, np.finfo(np.float32).tiny))
+    centre = np.fmin.reduce(given) if study.has_gaps else given[first]
+    values = np.subtract(given, centre, out=np.empty_like(given, np.float32))
     return jnp.asarray(jax.device_put(values if study.varying.all() else values[:, study.varying]))
 
 

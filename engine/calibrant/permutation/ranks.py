@@ -49,7 +49,7 @@ def scheme_of(study: Study) -> Scheme:
     )
 
 
-def _by_unit(study: Study, scheme: Scheme, count: float) -> tuple[Floats, Floats, Floats]:
+def by_unit(study: Study, scheme: Scheme, count: float | Floats) -> tuple[Floats, Floats, Floats]:
     """Each unit's sum of values and of ranks, and the ranks' sum of squares about their mean."""
     if study.sparse:
         logs, _, ranks, ties = unit_sums(study, scheme, study.compared, ranked=True)
@@ -68,7 +68,7 @@ def observe(study: Study, scheme: Scheme, width: int) -> Observed:
     """The statistic is z with the correction for ties, and none for continuity."""
     sizes = _sizes(scheme)[:, None]
     count, root = float(sizes.sum()), np.sqrt(np.maximum(sizes, 1))
-    logs, ranks, squares = _by_unit(study, scheme, count)
+    logs, ranks, squares = by_unit(study, scheme, count)
     spread = np.sqrt(np.where(squares > 0, squares, np.nan))
     scores = (ranks - sizes * (count + 1) / 2) / root / spread
     correlation = scheme.direction @ scores

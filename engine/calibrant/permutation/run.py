@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import cycle
 from math import ceil, exp, log
+from typing import Any
 
 import jax
 import numpy as np
@@ -15,8 +16,8 @@ from calibrant.device import alike, current, on_cpu
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import adjust
 from calibrant.nulls.relabel import blocks_of, labellings, log_labellings
-from calibrant.permutation import kernel, ranks
-from calibrant.permutation.observed import observe
+from calibrant.permutation import gaps, kernel, ranks
+from calibrant.permutation.observed import Observed, observe
 from calibrant.permutation.scheme import Scheme, scheme_of
 from calibrant.study import Study
 
@@ -59,8 +60,22 @@ def _tile(total: int, scheme: Scheme, features: int) -> tuple[int, int]:
     return rows, 16 * ceil(features / ceil(features / columns) / 16)
 
 
+def _pose(
+    observed: Observed, scheme: Scheme
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], kernel.Problem]:
+    """Each feature's estimate, statistic and threshold, and what `kernel.tally` needs."""
+    estimate, size, correlation, magnified = map(np.ravel, jax.device_get(observed[:4]))
+    # A product within rounding error of the real one ties.
+    error = scheme.size * (kernel.rounding(len(scheme.units)) + 2.0**-21 * magnified)
+    thresholds = np.where(np.isnan(correlation), np.inf, scheme.scale * np.abs(correlation) - error)
+    tiled = thresholds.reshape(observed.estimate.shape)
+    fixed = tiled, scheme.basis, scheme.direction, scheme.columns, scheme.weights
+    problem = kernel.Problem(observed.residuals, *jax.device_put(fixed))
+    return estimate / scheme.length, size, thresholds, problem
+
+
 def _batches(
-    scheme: Scheme, problem: kernel.Problem, total: int, rows: int, seed: int | None
+    scheme: Scheme, problem: kernel.Problem | gaps.Problem, total: int, rows: int, seed: int | None
 ) -> Iterator[tuple[int, kernel.Tally]]:
     """Random relabellings; or, without a seed, each labelling once.
 
@@ -69,6 +84,7 @@ def _batches(
     starts, fixed = range(0, total, rows), (scheme.units.x, blocks_of(scheme.units), problem)
     copies = [jax.device_put(fixed, device) for device in alike(current())[: len(starts)]]
     ahead: deque[tuple[int, kernel.Tally]] = deque()
+    tally = gaps.tally if isinstance(problem, gaps.Problem) else kernel.tally
     for start, (x, blocks, problem) in zip(starts, cycle(copies)):
         labels = (
             labellings(scheme.units, np.arange(start, start + rows))
@@ -76,7 +92,7 @@ def _batches(
             else kernel.draw(np.uint32(seed), np.uint32(start), x, blocks, rows, scheme.binary)
         )
         used = min(rows, total - start)
-        ahead.append((used, kernel.tally(labels, used, problem, scheme.binary)))
+        ahead.append((used, tally(labels, used, problem, scheme.binary)))
         if len(ahead) > len(copies):
             yield ahead.popleft()
     yield from ahead
@@ -106,7 +122,10 @@ def _count(
 
 def _notes(pvalue: pd.Series, total: int, enumerated: bool, smallest: float) -> Iterator[str]:
     if untested := int(pvalue.isna().sum()):
-        yield f"Not tested, being constant or fixed by the design: {untested:,} of the features."
+        yield (
+            "Not tested, being constant, seldom seen or fixed by the design: "
+            f"{untested:,} of the features."
+        )
     if enumerated:
         yield f"The design allows {total:,} labellings, and each was used once."
     repeating = enumerated or smallest * total > 5
@@ -146,28 +165,25 @@ def permute(
     enumerated = existing < log(permutations + 1.5)
     total = round(exp(existing)) if enumerated else int(permutations)
     rows, width = _tile(total, scheme, features)
-    observed = fit(study, scheme, width)
-    estimate, size, correlation, magnified = map(np.ravel, jax.device_get(observed[:4]))
-    if (untested := np.isnan(correlation)).all():
+    posed = (
+        gaps.pose(study, scheme, width)
+        if study.has_gaps
+        else _pose(fit(study, scheme, width), scheme)
+    )
+    estimate, size, thresholds, problem = posed
+    if (untested := np.isinf(thresholds)).all():
         raise InputError("The design explains every feature in full, so there is nothing to test.")
-
-    # A product within rounding error of the real one ties.
-    scale, rounding = scheme.scale, kernel.rounding(len(units))
-    error = scheme.size * (rounding + 2.0**-21 * magnified)
-    thresholds = np.where(untested, np.inf, scale * np.abs(correlation) - error)
-    fixed = (thresholds.reshape(-1, width), scheme.basis, scheme.direction, scheme.columns)
-    problem = kernel.Problem(observed.residuals, *jax.device_put((*fixed, scheme.weights)))
     own, anywhere, perfect = _count(
         _batches(scheme, problem, total, rows, None if enumerated else seed),
         thresholds,
-        scale - scheme.size * rounding,
+        scheme.scale - scheme.size * kernel.rounding(len(units)),
         lambda done: progress and progress(done, total),
     )
 
     real = 0 if enumerated else 1  # the real labelling counts once, whether or not it was listed
     pvalue, maxt = np.where(untested, np.nan, (np.stack([own, anywhere]) + real) / (total + real))
     columns = np.full((len(study.data), 5), np.nan)
-    results = np.c_[estimate / scheme.length, size, pvalue, adjust(pvalue), maxt]
+    results = np.c_[estimate, size, pvalue, adjust(pvalue), maxt]
     columns[study.varying] = results[:features]
     names = ["estimate", "statistic", "pvalue", "padj", "pvalue_maxt"]
     table = pd.DataFrame(columns, index=study.data.index.rename("feature"), columns=names)

@@ -22,6 +22,7 @@ from calibrant.referee.summary import versions
 from calibrant.referee.verdict import Progress, Summary
 from calibrant.simulate.resemblance import Resemblance
 from calibrant.simulate.simulation import Simulation
+from calibrant.study.study import RATIO_KINDS
 
 _REACH, _HALVINGS, LARGEST_LOG2 = 64, 2, 8
 
@@ -172,7 +173,7 @@ class _Run:
                 raise InputError(
                     f"{name} fails on every study of {size} per group.\n{self.failure}"
                 )
-            largest = LARGEST_LOG2 if stream.study.kind == "counts" else _REACH * question.effect
+            largest = LARGEST_LOG2 if stream.study.kind in RATIO_KINDS else _REACH * question.effect
             curve = _search(asked, measure, question.target, largest)
         ends = (_crossing(curve, which, question.target) for which in ("estimate", "high", "low"))
         return AtSize(size, asked, Estimate(*ends), curve)
@@ -189,8 +190,10 @@ def measure_power(
     study: Summary | None = None,
 ) -> Power:
     start, run = time.perf_counter(), _Run(method, question, watcher)
-    if simulation.kind == "counts" and question.effect > LARGEST_LOG2:
-        raise InputError(f"For counts, --effect is a log2 fold change of at most {LARGEST_LOG2}.")
+    if simulation.kind in RATIO_KINDS and question.effect > LARGEST_LOG2:
+        raise InputError(
+            f"For {simulation.kind}, --effect is a log2 fold change of at most {LARGEST_LOG2}."
+        )
     families = [Simulated(simulation, n, question.changed, question.effect) for n in question.sizes]
     sizes = tuple(
         run.at_size(size, Stream(family, settings, device, batch))

@@ -44,6 +44,8 @@ def unplantable(study: Study, rule: Rule) -> str | None:
         why = "The rule's number is no effect, AUC or association"
     elif not design.test or study.kind == "genotypes":
         why = "The study has genotypes" if design.test else "The study has no tested variable"
+    elif study.has_gaps and rule.estimand != "association":
+        why = "The matrix has missing values, which leave an effect or an AUC no known boundary"
     elif len(constant):
         why = f"The rule names {some(constant)}, with one value in every sample"
     elif rule.estimand == "auc" and (rule.boundary != CHANCE["auc"] or rule.sign < 0):

@@ -10,6 +10,7 @@ from calibrant.referee.power import AtSize, Power
 from calibrant.referee.rates import Estimate
 from calibrant.report import terminal, words
 from calibrant.simulate.simulation import parameter_words
+from calibrant.study.study import RATIO_KINDS
 
 LIMIT = (
     "These figures hold for the model. They are no certificate: `calibrant check` measures the "
@@ -18,7 +19,7 @@ LIMIT = (
 
 
 def scale(power: Power) -> str:
-    return "log2 fold change" if power.kind == "counts" else "difference"
+    return "log2 fold change" if power.kind in RATIO_KINDS else "difference"
 
 
 def bound(power: Power) -> float:

@@ -99,8 +99,15 @@ def contrast_of(study: Study, features: NDArray[np.intp]) -> Study:
     design = study.design
     if not design.levels or design.interaction or study.kind == "genotypes":
         raise InputError(
-            "Power is simulated for counts or log-scale values in two groups. Give --test a "
+            "Power is simulated for counts, intensities or logs in two groups. Give --test a "
             "factor, with --levels REF,ALT if it has more than two levels."
+        )
+    if study.has_gaps or study.kind == "proportions":
+        what = "gaps" if study.has_gaps else "bounds of proportions"
+        raise InputError(
+            f"The simulation has no model for the {what} in this matrix, so its power would be "
+            "wrong. Give the complete features as logs (logits, for proportions), or measure power "
+            "on the study itself with `calibrant bench`."
         )
     design = Design(design.test, design.levels, design.adjust, design.unit)
     sheet = study.sheet.loc[study.compared, list(dict.fromkeys(design.columns))]

@@ -30,13 +30,16 @@ class Simulation:
     origin: str
     parameters: dict[str, float]
     resemblance: tuple[Resemblance, ...] = ()
+    unlogged: bool = False
+    """Whether the model draws the log2 of intensities, which a method is then given unlogged."""
 
     @property
     def kind(self) -> Kind:
-        return "counts" if self.example.counts else "continuous"
+        return "counts" if self.example.counts else "intensities" if self.unlogged else "continuous"
 
     def of_size(self, size: int) -> tuple[Study, Layout]:
         values = self.example.samples.T.astype(np.int64 if self.example.counts else np.float64)
+        values = np.exp2(values) if self.unlogged else values
         return self.plan.of_size(size, pd.DataFrame(values, self.names), self.kind)
 
 
@@ -111,7 +114,10 @@ def from_study(
     plan = plan_of(study, cells or min(usual, MOST_CELLS))
     if len(data) < 20:
         raise InputError(f"A fit needs 20 features that vary, and the data have {len(data)}.")
-    real = Pooled(data.to_numpy(np.float32).T, unit, study.kind == "counts")
+    values, unlogged = data.to_numpy(np.float32).T, study.kind == "intensities"
+    real = Pooled(
+        np.log2(values + study.log_offset) if unlogged else values, unit, study.kind == "counts"
+    )
     if model is None:
         from calibrant.simulate.fit import fit
 
@@ -128,8 +134,8 @@ def from_study(
     real = Pooled(real.samples[kept], unit[kept], real.counts)
     example = _example(model, plan, real.unit, len(data), seed)
     if example.counts != real.counts:
-        wanted = "whole numbers from 0 up" if real.counts else "continuous values"
+        wanted = "whole numbers from 0 up" if real.counts else "continuous values, as logs"
         raise InputError(f"To stand for these data, the model must return {wanted}.")
     columns = np.column_stack([np.ones(len(plan.x)), plan.covariates, plan.x])
     alike = resemblance(real, example, columns)
-    return Simulation(model, plan, example, data.index, origin, shown, alike)
+    return Simulation(model, plan, example, data.index, origin, shown, alike, unlogged)

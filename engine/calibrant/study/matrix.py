@@ -13,8 +13,10 @@ from calibrant.study.kinds import kind_of
 from calibrant.study.sparse import SparseTable, is_large, require_room
 from calibrant.study.study import Kind
 
-LARGEST = 1e18
-"""Devices compute in float32, in which a larger value cannot be squared."""
+LARGEST = 1e36
+"""Devices compute in float32, which ends soon after."""
+_STRAY = 1e9
+"""A cell that is this many times the size of nearly all others is a code or a slip."""
 SUMMARY_ROWS = (
     r"(__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
     r"|N_(unmapped|multimapping|noFeature|ambiguous)|([Gg]rand )?[Tt]otals?:?|TOTAL|Sum|SUM"
@@ -74,7 +76,10 @@ def _numbers(data: pd.DataFrame, name: str) -> NDArray[np.float64]:
         numbers = data.apply(pd.to_numeric, errors="coerce")
         gaps = gaps | data.astype(str).map(str.strip, na_action="ignore").isin(MISSING).to_numpy()
     values = numbers.to_numpy(dtype=np.float64, na_value=np.nan)
-    if len(bad := np.argwhere(~(np.abs(values) <= LARGEST) & ~gaps)):
+    sizes, most = np.abs(values), LARGEST
+    if np.fmax.reduce(sizes, axis=None, initial=0) > _STRAY:
+        most = min(most, _STRAY * np.quantile(sizes[sizes > 0], 0.99, method="lower"))
+    if len(bad := np.argwhere(~(sizes <= most) & ~gaps)):
         row, column = bad[0]
         first = data.index[row], data.columns[column], data.iat[row, column]
         raise _not_numbers(name, len(bad), *first)

@@ -22,6 +22,8 @@ Kind = Literal["counts", "intensities", "proportions", "continuous", "genotypes"
 - proportions: each value is a fraction of its own whole (methylation, PSI), or a percentage.
 - continuous: values whose errors add, such as logs.
 """
+RATIO_KINDS = ("counts", "intensities")
+"""Those whose effects are stated as log2 fold changes."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,13 @@ class Study:
     def seen(self) -> NDArray[np.bool_]:
         """Which values of `y` were measured."""
         return np.asarray(self.y > 0 if self.zeros_missing else ~np.isnan(self.y))
+
+    @cached_property
+    def log_offset(self) -> float:
+        """What is added to intensities before taking logs: nothing, unless zeros were measured."""
+        if self.kind != "intensities" or self.zeros_missing or not (self.y == 0).any():
+            return 0.0
+        return float(np.quantile(self.y[self.y > 0], 0.01)) / 2
 
     @cached_property
     def ceiling(self) -> float:
