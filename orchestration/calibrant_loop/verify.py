@@ -86,6 +86,8 @@ class Verification:
 
     def _verdict(self, folder: Path, method: Method, judge: Callable[[Verdict], Verdict]) -> None:
         stored = record.read(folder)
+        if stored.verdict == "CERTIFY" and any(c.gate and c.low > c.high for c in stored.checks):
+            self.broken.append(f"{folder} was certified on evidence that contradicts itself.")
         if method.identity.sha256 != stored.method.sha256:
             change = f"The code of {stored.method.name} has changed since {folder}."
             if not isinstance(method, DeviceMethod):

@@ -6,7 +6,6 @@ from contextlib import chdir
 
 import numpy as np
 import pandas as pd
-import pytest
 
 from calibrant.api.bench import _load
 from calibrant.claims.outcome import OUTCOME
@@ -82,17 +81,22 @@ def outcomes(*failed):
     return Scored(seen, "broken" if any(failed) else None)
 
 
-@pytest.mark.parametrize(
-    ("pieces", "saved"),
-    [
-        ({0: (1, 1), 2: (1, 1)}, 0),  # mended outside the grid, it must run again
-        ({2: (0, 0)}, 0),
-        ({2: (0, 0), 0: (1, 1)}, 4),
-    ],
-)
-def test_a_cell_saves_no_gap_and_no_total_failure(tmp_path, pieces, saved):
-    cell = Cell(None, 4, Journal(tmp_path, "terms"))
-    for start, failed in pieces.items():
-        cell.add(start, outcomes(*failed))
-    again = Cell(None, 4, Journal(tmp_path, "terms"))
-    assert again.reused == saved and again.error == ("broken" if saved else None)
+def test_a_cell_runs_again_only_what_is_missing_or_failed(tmp_path):
+    cell = Cell(None, 8, Journal(tmp_path, "terms"))
+    cell.add(4, outcomes(0, 0))
+    cell.add(0, outcomes(0, 1, 0))
+    assert cell.error == "broken"
+    again = Cell(None, 8, Journal(tmp_path, "terms"))
+    assert again.missing == (range(1, 2), range(3, 4), range(6, 8)) and again.error is None
+
+
+def test_damaged_replicates_of_a_grid_are_run_again(grid):
+    change(grid, 'method = "script.py"', 'method = "own.py:z_test"')
+    change(grid, "{ scale = 1.5 }\nworkers = 1", "{ shrink = 0.5 }")
+    whole = run(grid, out=grid.parent / "out")
+    for path in (grid.parent / "out/cells").iterdir():
+        content, sixth = bytearray(path.read_bytes()), path.stat().st_size // 6
+        content[sixth : 2 * sixth] = content[4 * sixth : 5 * sixth] = bytes(sixth)
+        path.write_bytes(content)
+    again = run(grid, out=grid.parent / "out")
+    pd.testing.assert_frame_equal(again.losses, whole.losses, check_exact=True)

@@ -40,3 +40,13 @@ def test_failures_stand_in_the_way_of_a_pass_and_never_convict():
 def test_replicates_that_test_no_null_feature_do_not_dilute_the_rate():
     ledger = weigh(500, PER_TEST, nulls=[0] * 9 + [10], positives=[0] * 9 + [3])
     assert (ledger.status, ledger.estimate) == ("fail", pytest.approx(0.3))
+
+
+@pytest.mark.parametrize(("later", "status"), [(12, "undecided"), (200, "fail")])
+def test_a_pass_does_not_outlast_the_evidence_for_it(later, status):
+    ledger = weigh(100, false=0)
+    assert ledger.status == "pass"
+    wrong = np.zeros(later, OUTCOME)
+    wrong["discoveries"] = wrong["false"] = 1
+    ledger.add(wrong)
+    assert (ledger.status, ledger.estimate > ledger.bound) == (status, True)

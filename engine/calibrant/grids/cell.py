@@ -21,35 +21,24 @@ class Label(NamedTuple):
 class Cell:
     def __init__(self, label: Label, replicates: int, journal: Journal | None) -> None:
         self.label, self._journal = label, journal
-        self.outcomes = np.zeros(replicates, OUTCOME)
-        self._there = np.zeros(replicates + 1, bool)
-        self._errors: dict[int, str] = {}
-        self.reused = 0
+        self.outcomes, saved = np.zeros(replicates, OUTCOME), np.zeros(replicates, bool)
         if journal:
-            self._hold(0, Scored(saved := journal.read(0, replicates), journal.error))
-            self.reused = len(saved)
-        self._saved = self.reused
+            self.outcomes, saved = journal.saved(0, replicates)
+        self.reused = int(saved.sum())
+        edges = np.flatnonzero(np.diff(np.r_[True, saved, True])).tolist()
+        self.missing = tuple(map(range, edges[::2], edges[1::2]))
+        """The stretches of replicates that are still to run."""
+        self._errors: dict[int, str] = {}
 
     @property
     def error(self) -> str | None:
         """The text of the first failure."""
-        return self._errors[min(self._errors)] if self.outcomes["failed"].any() else None
-
-    def _hold(self, start: int, scored: Scored) -> None:
-        rows = slice(start, start + len(scored.outcomes))
-        self.outcomes[rows], self._there[rows] = scored.outcomes, True
-        if scored.outcomes["failed"].any():
-            self._errors[start] = scored.error or ""
+        return self._errors[min(self._errors)] if self._errors else None
 
     def add(self, start: int, scored: Scored) -> None:
-        """Pieces may come in any order, and are saved in the order of their replicates.
-
-        Nothing is saved until a run succeeds: a missing package, say, is mended outside the grid.
-        """
-        self._hold(start, scored)
-        whole = self.outcomes[: self._there.argmin()]
-        if self._journal and len(whole) > self._saved and not whole["failed"].all():
-            if whole["failed"].any() and self._journal.error is None:
-                self._journal.keep_error(self.error or "")
-            self._journal.write(self._saved, whole[self._saved :])
-            self._saved = len(whole)
+        """Pieces may come in any order."""
+        self.outcomes[start : start + len(scored.outcomes)] = scored.outcomes
+        if scored.outcomes["failed"].any():
+            self._errors[start] = scored.error or ""
+        if self._journal:
+            self._journal.write(start, scored.outcomes)

@@ -105,10 +105,10 @@ class Run:
                 terms = code, world.terms, draws, method, replace(self.settings, level=level).terms
                 label = Label(world.scenario, null, world.size, effect, level, entrant.name)
                 cells.append(cell := Cell(label, total, Journal(folder, terms) if folder else None))
-                if cell.reused < total:
-                    job = Job(
-                        place, draws, (), cell.reused, total, method if entrant.hosted else None
-                    )
+                if cell.missing:
+                    job = Job(place, draws, (), cell.missing)
+                    if entrant.hosted:
+                        job = job._replace(cells=((index, level),), files=method)
                     waiting[job].append((index, cell))
         return cells, [
             _Shared(
@@ -125,7 +125,10 @@ class Run:
         families = [world.family for world in self.worlds]
         work = Work(families, [each.method for each in self.entrants], self.settings, device)
         filled = {part: members for job, members in shared for part in _split(job, cluster)}
-        done, total = 0, sum((job.stop - job.start) * len(job.cells) for job in filled)
+        done, total = (
+            0,
+            sum(len(job.cells) * len(each) for job in filled for each in job.replicates),
+        )
         with closing(_pieces(work, list(filled), cluster)) as pieces:
             for job, piece in pieces:
                 for cell, scored in zip(filled[job], piece.cells, strict=True):
@@ -136,9 +139,11 @@ class Run:
 
 
 def _split(job: Job, cluster: Cluster | None) -> list[Job]:
-    step = (_SCRIPT_JOB if job.files else _DEVICE_JOB) if cluster else job.stop
-    starts = range(job.start, job.stop, step)
-    return [job._replace(start=start, stop=min(start + step, job.stop)) for start in starts]
+    if not cluster:
+        return [job]
+    step = _SCRIPT_JOB if job.files else _DEVICE_JOB
+    parts = (each[at : at + step] for each in job.replicates for at in range(0, len(each), step))
+    return [job._replace(replicates=(part,)) for part in parts]
 
 
 def _pieces(

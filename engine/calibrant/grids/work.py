@@ -21,7 +21,7 @@ from calibrant.study import Study
 
 @runtime_checkable
 class Hosted(Protocol):
-    """A method that runs in processes of its own. It is never told the level."""
+    """A method that runs in processes of its own."""
 
     def fingerprint(self, study: Study) -> Hashable:
         """The hashes of its code and of the files that it is given."""
@@ -37,10 +37,9 @@ class Job(NamedTuple):
     draws: Scenario
     cells: tuple[tuple[int, float], ...]
     """Each one's method and level."""
-    start: int
-    stop: int
+    replicates: tuple[range, ...]
     files: object = None
-    """For a script, which has a job to itself: its fingerprint when the grid was read."""
+    """For a script, whose cells have a job each: its fingerprint when the grid was read."""
 
 
 class Piece(NamedTuple):
@@ -54,9 +53,16 @@ class _JobStream(Stream):
     def __init__(self, nulls: Family, settings: Settings, device: Any, job: Job) -> None:
         super().__init__(nulls, settings, device)
         self._each = [replace(settings, level=level) for _, level in job.cells]
-        self._stop = job.stop
+        self._stop = 0
         # Elsewhere the truth is not what a method estimates: a variant's test sees its neighbours.
         self._estimable = "coverage" in nulls.claims or isinstance(nulls, Simulated)
+
+    def pieces(self, job: Job, runners: Sequence[Runner]) -> Iterator[Piece]:
+        for stretch in job.replicates:
+            start, self._stop = stretch.start, stretch.stop
+            for scored in self.run(job.draws, runners, start, len(stretch)):
+                yield Piece(start, scored)
+                start += len(scored[0].outcomes)
 
     def _scored(self, done: Batch, effects: jax.Array, settings: Settings, count: int) -> Scored:
         """The list and the intervals of one run. Estimates without intervals still have a bias."""
@@ -74,10 +80,8 @@ class _JobStream(Stream):
     ) -> list[Scored]:
         with jax.default_device(device):
             draws, effects = self.draw(scenario, first, size)
-            distinct = {id(runner): runner for runner in runners}
-            done = {key: runner(draws) for key, runner in distinct.items()}
             return [
-                self._scored(done[id(runner)], effects, settings, self._stop - first)
+                self._scored(runner(draws), effects, settings, self._stop - first)
                 for runner, settings in zip(runners, self._each, strict=True)
             ]
 
@@ -101,18 +105,13 @@ class Work:
         self._require_unchanged(job)
         device = devices.choose(self.device)
         stream = _JobStream(self.families[job.world], self.settings, device, job)
-        # A script is never told the level, so one run of it serves every level.
-        runs = [(at, job.cells[0][1] if job.files else level) for at, level in job.cells]
         with ExitStack() as stack:
             with jax.default_device(device):
-                ready = {
-                    (at, level): stack.enter_context(self.methods[at].prepare(stream.study, level))
-                    for at, level in dict.fromkeys(runs)
-                }
-            start, runners = job.start, [ready[run] for run in runs]
-            for scored in stream.run(job.draws, runners, start, job.stop - start):
-                yield Piece(start, scored)
-                start += len(scored[0].outcomes)
+                runners = [
+                    stack.enter_context(self.methods[index].prepare(stream.study, level))
+                    for index, level in job.cells
+                ]
+            yield from stream.pieces(job, runners)
 
     def __call__(self, job: Job) -> list[Piece]:
         return list(self.pieces(job))

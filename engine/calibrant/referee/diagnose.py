@@ -58,7 +58,7 @@ def _inflation(gate: Ledger, trial: Trial, method: Method, observed: Observed) -
 
 def diagnose(ruling: Ruling, trial: Trial, method: Method, observed: Observed) -> Finding:
     gate, name = ruling.gate, method.identity.name
-    if gate is trial.failures:
+    if gate is trial.failures and ruling.convicted:
         failed = round(gate.estimate * gate.replicates)
         return method_fails.on_draws(name, failed, gate.replicates, trial.error)
     open_design = trial.stream.nulls.follows_sheet and not ruling.convicted

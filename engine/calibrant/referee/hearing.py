@@ -124,11 +124,14 @@ class Hearing:
             finding := undeclared_structure.critique(study, self._objection)
         ):
             return [finding]
+        self.stage = "Complete null"
+        for scenario in trial.complete if settings.reports == "list" else ():
+            trial.extend(scenario, min(max(10, trial.least), settings.budget))
+        # No more is drawn after this, so whatever passes here passes in the verdict.
+        if ruling := rule(trial.required, trial, reference, settings.budget):
+            return [diagnose(ruling, trial, self.method, observed)]
         if settings.reports != "list":
             return []
-        self.stage = "Complete null"
-        for scenario in trial.complete:
-            trial.extend(scenario, min(max(10, trial.least), settings.budget))
         by_chance = np.concatenate([trial.first[each]["discoveries"] for each in trial.complete])
         return list(
             filter(None, [chance_list.note(observed.discoveries or 0, by_chance, settings.level)])

@@ -26,8 +26,9 @@ class Ledger:
         """`risks` are those of passing wrongly and of failing wrongly."""
         self.loss, self.scenario, self.gate = loss, scenario, gate
         self.nominal, self.bound = loss.limits(level)
-        self.status: Status = "undecided"
-        self.decided_at = self.replicates = self._scored = 0
+        self.replicates = self._scored = 0
+        self._shown_at: dict[Side, int] = {}
+        """After how many replicates the mean was first shown to be on each side of the bound."""
         self._total = 0.0
         self._risk = dict(zip(_SIDES, risks, strict=True))
         self._wealth = {side: np.zeros(len(FRACTIONS)) for side in _SIDES}
@@ -48,22 +49,30 @@ class Ledger:
         self._scored += int(scored.sum())
         self._total += float(losses[scored].sum())
         spoken = np.flatnonzero(failed | scored)
-        crossings = []
-        for side, status in _SIDES.items():
+        for side in _SIDES:
             values = np.where(failed, float(side == "below"), losses)[spoken]
             path = self._wealth[side] + np.cumsum(log_growth(values, self.bound, side), axis=0)
             self._summary[side] += histogram.summarise(values)
             self._wealth[side] = path[-1].copy() if len(path) else self._wealth[side]
             crossed = spoken[log_e_value(path) >= -log(self._risk[side])]
-            crossings += [(int(index), status) for index in crossed[:1]]
-        if crossings and self.status == "undecided":
-            index, self.status = min(crossings)
-            self.decided_at = self.replicates + index + 1
+            if len(crossed):
+                self._shown_at.setdefault(side, self.replicates + int(crossed[0]) + 1)
         self.replicates += len(outcomes)
         if not self._trace or self.replicates >= 1.1 * self._trace[-1][0]:
             point = self._point()
             found = point() if self.replicates > _DEFERRED else None
             self._trace.append((self.replicates, (lambda: found) if found else point))
+
+    @property
+    def status(self) -> Status:
+        """Later replicates can take back a pass. That only lowers the risk of passing wrongly."""
+        if "above" in self._shown_at:
+            return "fail"
+        return "pass" if "below" in self._shown_at and self.estimate <= self.bound else "undecided"
+
+    @property
+    def decided_at(self) -> int:
+        return self._shown_at.get("above") or self._shown_at.get("below", 0)
 
     @property
     def estimate(self) -> float:

@@ -170,7 +170,7 @@ class Feed:
         self._runner, self._journal = runner, journal
         self._ready = np.zeros(0, OUTCOME)
         self.taken = 0
-        self.error = journal.error if journal else None
+        self.error: str | None = None
 
     def take(self, count: int) -> Outcomes:
         parts, end = [self._ready], self.taken + len(self._ready)
@@ -180,10 +180,7 @@ class Feed:
             end += len(parts[-1])
         missing = self._stream.filling(self._runner, max(self.taken - end, 0))
         for (scored,) in self._stream.run(self._scenario, [self._runner], end, missing):
-            if scored.error and not self.error:
-                self.error = scored.error
-                if self._journal:
-                    self._journal.keep_error(scored.error)
+            self.error = self.error or scored.error
             if self._journal:
                 self._journal.write(end, scored.outcomes)
             parts.append(scored.outcomes)

@@ -5,9 +5,9 @@ from importlib.metadata import version
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.claims import CLAIMS
 from calibrant.claims.claim import share
 from calibrant.claims.outcome import THRESHOLDS, Outcomes
+from calibrant.referee.rates import error_and_power
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario
 from calibrant.referee.verdict import Curves, Summary
@@ -50,13 +50,14 @@ def _mean(values: NDArray[np.float64]) -> tuple[float, float]:
 def curves(scenario: Scenario, outcomes: Outcomes, settings: Settings) -> Curves:
     seen = outcomes[outcomes["failed"] == 0]
     rates = share(seen["below"], seen["nulls"][:, None])
+    error, power = error_and_power(outcomes, settings.claim)
     return Curves(
         *scenario,
         len(seen),
         tuple(THRESHOLDS.tolist()),
         tuple(_mean(rate)[0] for rate in rates.T),
-        *_mean(CLAIMS[settings.claim].loss.of(seen)),
-        *_mean(share(seen["discoveries"] - seen["false"], seen["planted"])),
+        *_mean(error),
+        *_mean(power),
         *_mean(seen["bias"]),
     )
 

@@ -71,10 +71,17 @@ class Trial:
 
         # Passing needs every gate, so needs no correction. Failing needs only one.
         gates = 1 + sum(sum(losses.values()) for losses in plan.values())
-        terms = settings.level, (settings.own_risk, settings.own_risk / gates)
-        self.failures = Ledger(FAILURES, Scenario("all", planting), True, *terms)
+        level, risk = settings.level, settings.own_risk
+        # A method may fail everywhere, which all runs together show soonest. Or it may fail in one
+        # scenario alone, as one does that cannot report an empty list.
+        half = risk / gates / 2
+        self._all_failures = Ledger(FAILURES, Scenario("all", planting), True, level, (risk, half))
+        self._failures = {
+            scenario: Ledger(FAILURES, scenario, True, level, (risk, half / len(plan)))
+            for scenario in plan
+        }
         self.ledgers = [
-            Ledger(loss, scenario, gate, *terms)
+            Ledger(loss, scenario, gate, level, (risk, risk / gates))
             for scenario, losses in plan.items()
             for loss, gate in losses.items()
         ]
@@ -87,10 +94,27 @@ class Trial:
         return sum(feed.taken for feed in self.feeds.values())
 
     @property
+    def failures(self) -> Ledger:
+        """The gate on failed runs, in the scenario where it is furthest from a pass."""
+        if self._all_failures.status == "fail":
+            return self._all_failures
+        statuses = "pass", "undecided", "fail"
+        return max(
+            self._failures.values(),
+            key=lambda gate: (gate.estimate > 0, statuses.index(gate.status), gate.estimate),
+        )
+
+    @property
+    def required(self) -> list[Ledger]:
+        """All that a certificate needs to pass. Failures are a gate wherever a run has failed."""
+        failing = (gate for gate in self._failures.values() if gate.estimate > 0)
+        return [self.control, *self.gates, *failing]
+
+    @property
     def remaining(self) -> int:
         """A guess at how many replicates the open gates still need."""
         needed: dict[Scenario, float] = {}
-        for gate in (self.control, *self.gates):
+        for gate in self.required:
             left = min(gate.expected, self.stream.settings.budget) - gate.replicates
             needed[gate.scenario] = max(needed.get(gate.scenario, 0), left)
         return round(sum(needed.values()))
@@ -133,7 +157,8 @@ class Trial:
         for ledger in self.ledgers:
             if ledger.scenario == scenario:
                 ledger.add(outcomes)
-        self.failures.add(outcomes)
+        self._failures[scenario].add(outcomes)
+        self._all_failures.add(outcomes)
         self._watch(self)
         return True
 
@@ -146,7 +171,7 @@ class Trial:
 
         Returns those that failed, the earliest first. Frequent failure of the method ends it too.
         """
-        watched = [gate for gate in gates if gate.status == "undecided"]
+        watched = [gate for gate in gates if gate.status != "fail"]
         while True:
             waiting = dict.fromkeys(gate.scenario for gate in watched if gate.status == "undecided")
             moved = [self.step(scenario, most) for scenario in waiting]

@@ -32,7 +32,7 @@ class Check:
     (the share of strong planted effects that were not recovered), failures, auc, or coverage and
     coverage-null (the share of intervals that miss a planted effect, and zero)."""
     null: str
-    """relabelled or labels-kept; `all` for failures."""
+    """relabelled or labels-kept; for failures, the one in which they are worst, or `all`."""
     signal: str
     """What was planted: matched, standard, strong, or none for the complete null."""
     gate: bool
