@@ -34,6 +34,7 @@ class StudyOptions(TypedDict):
     adjust: NotRequired[Columns | None]
     unit: NotRequired[str | None]
     ignore: NotRequired[Columns | None]
+    dismiss: NotRequired[Columns | None]
     factor: NotRequired[Columns | None]
     numeric: NotRequired[Columns | None]
     where: NotRequired[Mapping[str, object] | None]
@@ -78,6 +79,7 @@ def load_study(data: Any, samples: Sheet, options: StudyOptions, known: type) ->
         (levels[0], levels[1]) if levels else None,
         unit=options.get("unit"),
         within=within[0] if within else None,
+        dismiss=_texts(options.get("dismiss")),
         **{name: _texts(options.get(name)) for name in ("adjust", "ignore", "factor", "numeric")},
     )
     where = {name: _texts(values) for name, values in (options.get("where") or {}).items()}

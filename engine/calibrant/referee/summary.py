@@ -78,4 +78,6 @@ def assumptions(study: Study) -> tuple[str, ...]:
         lines.append("Counts are relative: the commonest change is taken to be no change.")
     if design.ignore:
         lines.append(f"These columns were dismissed by the user: {', '.join(design.ignore)}.")
+    if design.dismiss:
+        lines.append(f"The user stated that these do not apply: {', '.join(design.dismiss)}.")
     return tuple(lines)

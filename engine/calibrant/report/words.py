@@ -200,7 +200,7 @@ def study(summary: Summary) -> list[tuple[str, str]]:
         ("Groups", ", ".join(groups)),
         ("Adjusted for", adjusted or "nothing"),
         ("Units", f"{summary.units:,}: {unit}"),
-        ("Dismissed", ", ".join(design.ignore)),
+        ("Dismissed", ", ".join([*design.ignore, *design.dismiss])),
         *(("Note", note) for note in summary.notes),
     ]
     return [(label, text) for label, text in lines if text]

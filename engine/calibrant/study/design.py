@@ -1,7 +1,12 @@
 """The design: the user's facts about how the data arose."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from calibrant.errors import unknown
+
+DISMISSABLE = ("no-unit", "technical-replicates", "hidden-factor", "picked-features")
+"""The findings that name no column, and that only the user's knowledge can settle."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,13 @@ class Design:
     """Another factor, and its level at which the contrast is taken."""
     interaction: tuple[str, ...] = ()
     """In a loaded study, the two factors whose product `test` is. Both are adjusted for."""
+    dismiss: tuple[str, ...] = field(default=(), repr=False)
+    """Findings that the user knows not to apply. They change no draw, so saved evidence, which is
+    keyed by the design's `repr`, still serves."""
+
+    def __post_init__(self) -> None:
+        for code in set(self.dismiss).difference(DISMISSABLE):
+            raise unknown("finding to dismiss called", code, DISMISSABLE)
 
     @property
     def crossed(self) -> tuple[str, ...]:
@@ -39,7 +51,7 @@ class Design:
             words += ["--levels", ",".join(self.levels)]
         if self.unit:
             words += ["--unit", self.unit]
-        for option in ("adjust", "ignore", "factor", "numeric"):
+        for option in ("adjust", "ignore", "factor", "numeric", "dismiss"):
             for column in getattr(self, option):
                 words += [f"--{option}", column]
         return shlex.join(words)

@@ -72,6 +72,9 @@ study = together(
     _columns("--adjust", "Something that must be adjusted for."),
     click.option("--unit", metavar="COLUMN", help="The independent unit, such as the donor."),
     _columns("--ignore", "Dismiss a column as no part of the design."),
+    click.option(
+        "--dismiss", metavar="CODE", multiple=True, help="State that a finding does not apply."
+    ),
     _columns("--factor", "Read a column as a factor."),
     _columns("--numeric", "Read a column as a number."),
 )

@@ -46,6 +46,7 @@ class DataSet(Record):
     adjust: _Names = None
     unit: str | None = None
     ignore: _Names = None
+    dismiss: _Names = None
     factor: _Names = None
     numeric: _Names = None
     layer: str | None = None
