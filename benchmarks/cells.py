@@ -88,8 +88,7 @@ def trial(cells: int, genes: int, peers: list[str], donors: int = 24) -> dict[st
         path = write(Path(folder) / "cells.h5ad", cells, genes, donors)
         study = load(path, None, Design("condition", unit="donor"))
         figures = ours(9999 / seconds(partial(permute, study, 9999, statistic="wilcoxon")))
-        whole = ours(rate(stream_of(study), "wilcoxon", device.cores(), 1))
-        figures |= {f"whole {name}": value for name, value in whole.items()}
+        figures |= ours(rate(stream_of(study), "wilcoxon", 1), "whole ")
         if peers and find_spec("illico"):
             figures["illico"] = illico(anndata.read_h5ad(path), device.cores())
     return figures

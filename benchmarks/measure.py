@@ -33,9 +33,9 @@ def seconds(run: Callable[[], object], repeats: int = 1) -> float:
     return min(times)
 
 
-def ours(figure: float) -> Figures:
+def ours(figure: float, part: str = "") -> Figures:
     """With the compiling and the peak of memory so far, so call it before any peer runs."""
     stats = device.current().memory_stats()
     resident = gibibytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
     peak = stats["peak_bytes_in_use"] / 2**30 if stats else resident
-    return {"ours": figure, "compiling": sum(_compiling), "peak": peak}
+    return {f"{part}ours": figure, f"{part}compiling": sum(_compiling), f"{part}peak": peak}

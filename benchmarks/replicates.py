@@ -9,49 +9,72 @@ import os
 import shutil
 import subprocess
 import time
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from importlib.util import find_spec
+from itertools import cycle
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import psutil
 
+import calibrant
 from benchmarks import studies
-from benchmarks.measure import Figures, ours
+from benchmarks.measure import Figures, ours, seconds
 from calibrant import device
 from calibrant.methods import built_in
 from calibrant.nulls import family_of
 from calibrant.referee.settings import Settings
-from calibrant.referee.stream import Feed, Scenario, Stream
+from calibrant.referee.stream import Feed, Stream
+from calibrant.referee.trial import Trial
 from calibrant.simulate.bulk import bulk
 from calibrant.study import Design, Study, load
 
 IN_R = {"voom": "limma", "edger": "edgeR", "deseq2": "DESeq2"}
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
-SCENARIO = Scenario("relabelled", "matched")
+_LONG_CHECK = 2048
+"""Replicates per null."""
 
 
 def stream_of(study: Study) -> Stream:
     return Stream(family_of(study), Settings(), device.current())
 
 
-def simulate(features: int, samples: int) -> Study:
-    return load(*bulk((samples // 2, samples // 2), features)[:2], Design("condition"))
+def tables(features: int, samples: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return bulk((samples // 2, samples // 2), features)[:2]
 
 
-def rate(stream: Stream, method: str, batches: int = 8, seconds: float = 3) -> float:
-    """Replicates a second, once compiled."""
+def rate(stream: Stream, method: str, limit: float = 3) -> float:
+    """Replicates a second in the loop of `check`, once compiled.
+
+    The nulls take turns, each gives a few replicates at a time, and the evidence is weighed.
+    """
     with built_in()[method].prepare(stream.study, 0.05) as run:
-        feed, stride = Feed(stream, SCENARIO, run), stream.filling(run, 1)
-        feed.take(stride)
-        count, start = 0, time.perf_counter()
-        while (spent := time.perf_counter() - start) < seconds:
-            count += len(feed.take(batches * stride))
-    return count / spent
+        trial = Trial(stream, run, "matched")
+        for scenario in trial.operating:
+            Feed(stream, scenario, run).take(1)
+        scenarios, start = cycle(trial.operating), time.perf_counter()
+        while trial.step(next(scenarios), _LONG_CHECK) and time.perf_counter() - start < limit:
+            pass
+        return trial.replicates / (time.perf_counter() - start)
+
+
+def _bench(study: tuple[Any, Any], methods: Sequence[str], replicates: int) -> None:
+    scenario = {"data": study[0], "samples": study[1], "test": "condition", "null": "relabelled"}
+    entries = [{"method": name} for name in methods]
+    grid = {"replicates": replicates, "methods": entries, "scenarios": [scenario]}
+    done = calibrant.bench(grid, device=device.current().platform, quiet=True)
+    assert len(done.losses) == replicates * len(methods) and not done.failures
+
+
+def _check(study: tuple[Any, Any], method: str) -> int:
+    terms = {"test": "condition", "device": device.current().platform, "quiet": True}
+    return calibrant.check(*study, method=method, **terms).replicates
 
 
 def in_r(study: Study, method: str) -> float:
@@ -87,9 +110,16 @@ def edgepython(study: Study) -> float:
         return sum(1 / run.result() for run in runs)
 
 
-def trial(method: str, features: int, samples: int, peers: list[str]) -> Figures:
-    study = simulate(features, samples)
+def trial(method: str, features: int, samples: int, peers: list[str], whole: int = 0) -> Figures:
+    """With `whole`, also a warm call of `bench` with that many replicates, and one of `check`."""
+    given = tables(features, samples)
+    study = load(*given, Design("condition"))
     figures = ours(rate(stream_of(study), method))
+    if whole:
+        _bench(given, [method], 2)
+        figures |= ours(whole / seconds(lambda: _bench(given, [method], whole)), "bench ")
+        needed = _check(given, method)
+        figures |= ours(needed / seconds(lambda: _check(given, method)), "check ")
     if IN_R[method] in peers and shutil.which("Rscript"):
         figures[IN_R[method]] = in_r(study, method)
     if "edgepython" in peers and find_spec("edgepython"):
@@ -119,11 +149,6 @@ def cold_check(peers: list[str]) -> Figures:
 
 
 def li_2022(features: int, samples: int, replicates: int) -> Figures:
-    """Seconds from the start of this process until four methods have met the same draws."""
-    stream = stream_of(simulate(features, samples))
-    with ExitStack() as stack:
-        methods = (built_in()[name] for name in ("deseq2", "edger", "voom", "wilcoxon"))
-        runners = [stack.enter_context(each.prepare(stream.study, 0.05)) for each in methods]
-        done = sum(len(each[0].outcomes) for each in stream.run(SCENARIO, runners, 0, replicates))
-    assert done >= replicates
+    """Seconds from the start of this process until `bench` has measured four methods."""
+    _bench(tables(features, samples), ["deseq2", "edger", "voom", "wilcoxon"], replicates)
     return ours(_age())

@@ -20,7 +20,7 @@ from benchmarks import process
 from benchmarks.targets import SECONDS, Goal, Row, rows
 
 _MARK = "figures: "
-_COLD = {"JAX_ENABLE_COMPILATION_CACHE": "false", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+_COLD = {"JAX_ENABLE_COMPILATION_CACHE": "false"}
 _DESCRIBE = "import sys; from calibrant.device import *; print(describe(choose(sys.argv[1])))"
 
 

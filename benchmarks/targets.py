@@ -29,13 +29,20 @@ _IN_R = {
     "deseq2": [Goal("DESeq2", 15)],
     "edger": [Goal("edgeR", 15), Goal("edgepython", 2)],
 }
-_ON_H100 = {"voom": 2000, "deseq2": 500, "edger": 500}
+_ON_H100 = {"voom": 5000, "deseq2": 1000, "edger": 1000}
 
 
 def _row(name: str, work: str, unit: str, trial: str, *goals: Goal, **terms: Any) -> Row:
     if "peers" in terms:
         terms["peers"] = sorted({goal.peer for goal in goals if goal.peer})
     return Row(name, work, unit, trial, terms, goals)
+
+
+def _on_h100(method: str, samples: int) -> list[Goal]:
+    if samples != 100:
+        return [Goal(None, None, note="the loop of `check`")]
+    notes = {"": "the loop of `check`", "bench ": "a whole `bench`", "check ": "a whole `check`"}
+    return [Goal(None, _ON_H100[method], part, note) for part, note in notes.items()]
 
 
 def rows(gpu: bool, toy: bool) -> Iterator[Row]:
@@ -60,10 +67,11 @@ def rows(gpu: bool, toy: bool) -> Iterator[Row]:
                 f"`{method}` replicates, {samples} samples",
                 "/s",
                 "replicates.trial",
-                *([Goal(None, _ON_H100[method] if samples == 100 else None)] if gpu else peers),
+                *(_on_h100(method, samples) if gpu else peers),
                 method=method,
                 features=features,
                 samples=samples,
+                whole=(8 if toy else 10_000) if gpu and samples == 100 else 0,
                 peers=...,
             )
     cells = 12_000 if toy else 100_000
@@ -98,7 +106,7 @@ def rows(gpu: bool, toy: bool) -> Iterator[Row]:
             f"Li 2022: {replicates:,} replicates of four methods, 100 samples, cold",
             SECONDS,
             "replicates.li_2022",
-            Goal(None, 60),
+            Goal(None, 30),
             features=features,
             samples=100,
             replicates=replicates,

@@ -19,8 +19,8 @@ CPU, GPU = ({row.name: row for row in rows(gpu, toy=False)} for gpu in (False, T
         (CPU["voom-12"], {"ours": 18}, "", "unknown"),
         (CPU["check"], {"ours": 10, "limma": 60}, "6", "met"),
         (CPU["check"], {"ours": 60, "limma": 10}, "0.167", "**missed**"),
-        (GPU["li"], {"ours": 61}, "", "**missed**"),
-        (GPU["edger-100"], {"ours": 501}, "", "met"),
+        (GPU["li"], {"ours": 31}, "", "**missed**"),
+        (GPU["edger-100"], {"ours": 1001}, "", "met"),
     ],
 )
 def test_a_target_is_judged_in_the_direction_of_its_unit(row, figures, ratio, outcome):

@@ -1,9 +1,11 @@
 """The device: choosing it, describing it, and fitting work to it."""
 
+import os
 import re
 import shutil
+import weakref
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, wraps
 from typing import Any, TypeVar
 
 import jax
@@ -33,6 +35,8 @@ def _keep_compiled_programs() -> None:
 def choose(kind: str | None = None) -> Any:
     """The first device of a kind (cpu, gpu or tpu), or the best that JAX has."""
     _keep_compiled_programs()
+    # JAX would take three quarters of a GPU at its first use, and leave scripts and workers none.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     try:
         return jax.devices(kind)[0]
     except RuntimeError as error:
@@ -102,14 +106,49 @@ def halved(batch: int, error: Exception) -> int:
     return batch // 2
 
 
-def batch_program(*static: int) -> Callable[[Callable[..., T]], Any]:
-    """Compile a stage of the stream, with these arguments static.
+_COPIES: dict[tuple[int, Any], jax.Array] = {}
 
-    The stream gives each core a batch of its own. If XLA also split each loop among the cores, the
-    pieces would be too small to pay, and often too uneven to vectorise.
-    """
-    options = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-    return partial(jax.jit, static_argnums=static, compiler_options=options)
+
+def resident(tree: T) -> T:
+    """`tree` on the current device. An array is copied there once, and kept while it lives."""
+    device = current()
+
+    def placed(leaf: Any) -> Any:
+        if not isinstance(leaf, jax.Array) or device in leaf.devices():
+            return leaf
+        if (key := (id(leaf), device)) not in _COPIES:
+            _COPIES[key] = jax.device_put(leaf, device)
+            weakref.finalize(leaf, _COPIES.pop, key, None)
+        return _COPIES[key]
+
+    found: T = jax.tree.map(placed, tree)
+    return found
+
+
+_BATCH_OPTIONS: dict[str, dict[str, Any]] = {
+    # The stream gives each core a batch of its own. If XLA also split each loop among the cores,
+    # the pieces would be too small to pay, and often too uneven to vectorise.
+    "cpu": {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"},
+}
+
+
+def batch_program(*static: int) -> Callable[[Callable[..., T]], Any]:
+    """Compile a stage of the stream, with these arguments static and the others `resident`."""
+
+    def program(function: Callable[..., T]) -> Callable[..., T]:
+        compiled: dict[str | None, Callable[..., T]] = {
+            platform: jax.jit(function, static_argnums=static, compiler_options=options)
+            for platform, options in {None: None, **_BATCH_OPTIONS}.items()
+        }
+
+        @wraps(function)
+        def run(*arguments: Any) -> T:
+            placed = (each if at in static else resident(each) for at, each in enumerate(arguments))
+            return compiled.get(current().platform, compiled[None])(*placed)
+
+        return run
+
+    return program
 
 
 @cache

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from calibrant.claims import outcome
 from calibrant.claims.outcome import implied_family, score
 from calibrant.evidence.multiplicity import adjust
 from calibrant.methods.protocol import Batch, Result
@@ -23,6 +24,25 @@ def test_the_list_is_the_methods_own_and_missing_values_are_not_in_it():
     assert counts(padj=padj)[2:] == [2, 1]
     assert counts(padj=padj, called=P == 0.5)[2:] == [1, 1]
     assert counts(lists=False, padj=padj) == [4, 3, 4, 3]
+
+
+@pytest.mark.parametrize("on_cpu", [True, False])
+def test_the_positive_control_misses_what_does_not_stand_out(monkeypatch, on_cpu):
+    monkeypatch.setattr(outcome, "on_cpu", lambda: on_cpu)
+    effects = np.tile(np.float32([1, 1, 1, 1, -1, -1, 0, 0, np.nan]), (6, 1))
+    tiny, nan = 1e-9, np.nan
+    p = [
+        [tiny, tiny, tiny, 0.2, tiny, 0.2, 0.5, 0.9, 0],  # the better direction counts
+        [tiny, 0.01, 0.01, 0.01, 0.01, 0.01, 0.001, 0.9, 0.5],  # a null does better
+        [tiny, 0.2, nan, nan, nan, nan, nan, 0.9, 0.5],  # only tested effects count
+        [tiny, tiny, tiny, 0.01, tiny, tiny, 0.5, 0.9, 0.5],  # the list leaves all out
+        [nan, nan, nan, nan, nan, nan, 0.5, 0.9, 0.5],
+        [nan] * 9,
+    ]
+    log_p = np.log(np.maximum(p, 1e-300))
+    called = np.ones((6, 9), bool) & (np.arange(6) != 3)[:, None]
+    seen = score(Batch(Result(log_p, log_p, called=called)), effects, 0.05, "bh", strong=True)
+    np.testing.assert_array_equal(seen["missed"], [0.25, 0.75, 0.5, 0.75, nan, 1])
 
 
 @pytest.mark.parametrize("correction", ["bh", "holm", "bonferroni"])

@@ -21,6 +21,7 @@ from calibrant.methods.protocol import Result, Runner
 from calibrant.nulls import family_of
 from calibrant.nulls.effects import fit_effects
 from calibrant.nulls.replace import draw_batch
+from calibrant.referee.journal import Journal
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Feed, Scenario, Stream
 from calibrant.referee.trial import Trial
@@ -49,6 +50,29 @@ def test_replicates_do_not_depend_on_the_batch_size_or_where_they_start(study, v
     feed = Feed(tiny, SCENARIO, voom)
     in_pieces = np.concatenate([feed.take(count) for count in (1, 7, 32)])
     assert in_pieces.tobytes() == Feed(large, SCENARIO, voom).take(40).tobytes()
+
+
+def test_reading_ahead_changes_no_outcome_and_draws_nothing_twice(study, voom, tmp_path):
+    stream = Stream(family_of(study), Settings(), device.choose(), 16)
+    expected, drawn, draw = Feed(stream, SCENARIO, voom).take(200), [], stream.draw
+    stream.lead = lambda runner: 32  # as on an accelerator
+    stream.draw = lambda scenario, start, count: drawn.append(start) or draw(scenario, start, count)
+
+    def run(counts):
+        drawn.clear()
+        feed = Feed(stream, SCENARIO, voom, Journal(tmp_path, "terms"), read_ahead=True)
+        outcomes = np.concatenate([feed.take(count) for count in counts])
+        assert outcomes.tobytes() == expected[: sum(counts)].tobytes()
+        if feed._coming:
+            feed._coming.result()
+        return sorted(drawn)
+
+    assert run([2]) == [0]
+    starts = run([8] * 12)
+    assert starts == list(range(16, starts[-1] + 1, 16)) and 96 <= starts[-1] < 96 + 2 * 32
+    assert run([8] * 10) == []
+    starts = run([90, 3, 7, 100])
+    assert starts == list(range(starts[0], starts[-1] + 1, 16)) and starts[0] >= 96
 
 
 def test_seeds_attempts_and_scenarios_have_their_own_draws(study):
@@ -140,14 +164,28 @@ def test_a_check_that_runs_out_of_memory_gives_the_same_verdict(monkeypatch):
 
 
 ON_TWO = """
-import pickle, sys
-import calibrant
+import pickle, sys, weakref
+import calibrant, jax, numpy as np
+from calibrant import device
 from calibrant.referee import stream
 from tests.support import check, small
 
 used, score = set(), stream.score
 stream.score = lambda run, *a, **k: used.update(run.result.log_p.devices()) or score(run, *a, **k)
 verdict = check("t", device="cpu")
+
+first, second = jax.devices()
+array = jax.device_put(np.arange(3), first)
+with jax.default_device(second):
+    copy = device.resident(array)
+    assert copy.devices() == {second} and device.resident([array])[0] is copy
+copy = weakref.ref(copy)
+del array
+assert copy() is None
+
+# The study is not copied anew for each batch, which would be an implicit transfer.
+jax.config.update("jax_transfer_guard_device_to_device", "disallow")
+assert check("t", device="cpu").checks == verdict.checks
 table = calibrant.permute(*small(sizes=(9, 9), kind="continuous"), test="condition").table
 pickle.dump((len(used), verdict.device, verdict.verdict, verdict.checks, table), sys.stdout.buffer)
 """

@@ -1,6 +1,5 @@
 """Scoring a method's result against the truth. Every loss is a function of these few counts."""
 
-from operator import itemgetter
 from typing import Any, Literal, TypeAlias
 
 import jax
@@ -8,9 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.device import batch_program, over_rows
+from calibrant.device import batch_program, on_cpu, over_rows
+from calibrant.evidence.arrays import library
 from calibrant.evidence.multiplicity import Correction, adjust, discoveries
-from calibrant.methods.protocol import Batch, Result
+from calibrant.methods.protocol import AnyArray, Batch, Result
 from calibrant.methods.wald import half_width
 
 TAIL = 1 / 50
@@ -71,22 +71,35 @@ def implied_family(p: NDArray[np.float64], padj: NDArray[np.float64], most: int)
     return float(min(np.max(padj[usable] / p[usable]), most))
 
 
-def _missed(result: Result, effects: NDArray[np.floating], level: float) -> float:
+def _recovered(result: Result, effects: AnyArray, level: float) -> tuple[Any, Any, Any]:
+    """Per replicate: the falls and rises that were found, those tested, and if anything was."""
+    xp = library(effects)
+    log_p, null = result.log_p, effects == 0
+    tested = ~xp.isnan(log_p)
+    ordered = xp.sort(xp.where(null, xp.nan_to_num(log_p), xp.inf), axis=1)
+    decile = xp.maximum(null.sum(axis=1, keepdims=True) - 1, 0) // 10
+    found = log_p <= xp.minimum(xp.log(level), xp.take_along_axis(ordered, decile, axis=1))
+    if result.called is not None:
+        found &= result.called | (log_p > xp.log(level / log_p.shape[1]))
+    sides = xp.stack([effects < 0, effects > 0]) & tested
+    return (sides & found).sum(axis=2), sides.sum(axis=2), tested.any(axis=1)
+
+
+_recovered_on_device = batch_program()(_recovered)
+
+
+def _missed(result: Result, effects: jax.Array, level: float) -> NDArray[np.float64]:
     """The share of the tested effects that are not significant, or do not stand out from the nulls.
 
     One that even Bonferroni would call is also missed if the method's own list leaves it out.
     Only the better direction counts, since a test may be one-sided.
     """
-    log_p, null = np.asarray(result.log_p), effects == 0
-    tested = (np.abs(effects) > 0) & ~np.isnan(log_p)
-    if not tested.any():
-        return 1 if np.isnan(log_p).all() else np.nan
-    crowd = np.quantile(np.nan_to_num(log_p[null]), 0.1, method="lower") if null.any() else 0
-    found = log_p <= min(np.log(level), crowd)
-    if result.called is not None:
-        found &= np.asarray(result.called) | (log_p > np.log(level / len(log_p)))
-    sides = (tested & (sign * effects > 0) for sign in (-1, 1))
-    return 1 - max(float(found[side].mean()) for side in sides if side.any())
+    if on_cpu():  # where NumPy sorts far faster than XLA, and has nothing to compile
+        found, tested, anything = _recovered(*jax.device_get((result, effects)), level)
+    else:
+        found, tested, anything = jax.device_get(_recovered_on_device(result, effects, level))
+    missed = 1 - (found / np.maximum(tested, 1)).max(axis=0)
+    return np.where(tested.any(axis=0) | ~anything, missed, np.nan)
 
 
 def as_delivered(result: Result, level: float, reports: Reports) -> Result:
@@ -159,7 +172,5 @@ def score(
     if strong and reports == "auc":
         seen["missed"] = np.clip(2 - 2 * seen["auc"], 0, 1)
     elif strong:
-        result, truth = jax.device_get((result, effects))
-        for index, row in enumerate(seen):
-            row["missed"] = _missed(jax.tree.map(itemgetter(index), result), truth[index], level)
+        seen["missed"] = _missed(result, effects, level)
     return seen

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from calibrant.device import resident
 from calibrant.methods.batched import DeviceMethod, Model
 from calibrant.methods.protocol import Batch, Draws, Result, Runner
 from calibrant.methods.wald import wald
@@ -165,7 +166,7 @@ class _Scanner:
 
     def __call__(self, draws: Draws, /) -> Batch:
         assert draws.y is None
-        return Batch(scan(self.panel, draws.x))
+        return Batch(scan(resident(self.panel), draws.x))
 
 
 def _regression(study: Study, model: Model, key: None) -> Panel:

@@ -2,8 +2,8 @@
 
 import traceback
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache, partial
 from itertools import cycle
 from typing import Any, NamedTuple
@@ -71,6 +71,12 @@ def real_draws(study: Study, settings: Settings, size: int) -> Draws:
 def _pool(threads: int) -> ThreadPoolExecutor:
     """One batch keeps only some of a CPU's cores busy, and a GPU idles while it is scored."""
     return ThreadPoolExecutor(threads, "calibrant")
+
+
+@cache
+def _reader() -> ThreadPoolExecutor:
+    """Feeds that read ahead take turns on one thread, so together they need the memory of one."""
+    return ThreadPoolExecutor(1, "calibrant-reader")
 
 
 def _in_order(work: Sequence[Callable[[], list[Scored]]], threads: int) -> Iterator[list[Scored]]:
@@ -159,32 +165,71 @@ class Stream:
         """`count`, raised until it gives every device a batch."""
         return count + -count % (1 if runner.workers else self.batch * len(self.devices))
 
+    def lead(self, runner: Runner) -> int:
+        """How many replicates keep an accelerator busy, or zero if the work is the host's."""
+        if self.device.platform == "cpu" or runner.workers or self.study.sparse:
+            return 0
+        return self.batch * self._per_device * len(self.devices)
+
 
 class Feed:
-    """One runner's outcomes in one scenario, handed out in index order in any amounts."""
+    """One runner's outcomes in one scenario, handed out in index order in any amounts.
+
+    With `read_ahead`, an accelerator works on the next batches while the caller weighs the last.
+    That suits a caller that takes a few at a time, and does not know when it will stop.
+    """
 
     def __init__(
-        self, stream: Stream, scenario: Scenario, runner: Runner, journal: Journal | None = None
+        self,
+        stream: Stream,
+        scenario: Scenario,
+        runner: Runner,
+        journal: Journal | None = None,
+        *,
+        read_ahead: bool = False,
     ) -> None:
         self._stream, self._scenario = stream, scenario
         self._runner, self._journal = runner, journal
+        self._reads_ahead = read_ahead and stream.lead(runner) > 0
         self._ready = np.zeros(0, OUTCOME)
+        self._coming: Future[list[Scored]] | None = None
+        """The batches that follow `_ready`, if they were asked for early."""
         self.taken = 0
         self.error: str | None = None
+
+    def _batches(self, start: int, count: int) -> Iterator[Scored]:
+        count = self._stream.filling(self._runner, count)
+        for (scored,) in self._stream.run(self._scenario, [self._runner], start, count):
+            yield scored
+
+    def _order(self, start: int, count: int) -> Future[list[Scored]]:
+        return _reader().submit(list, self._batches(start, count))
+
+    def _next(self, start: int, count: int) -> Iterable[Scored]:
+        """Batches from `start` on: those that are under way, or else enough for `count`."""
+        if not self._reads_ahead:
+            return self._batches(start, count)
+        coming, self._coming = self._coming or self._order(start, count), None
+        return coming.result()
 
     def take(self, count: int) -> Outcomes:
         parts, end = [self._ready], self.taken + len(self._ready)
         self.taken += count
-        if self._journal:
+        if self._journal and not self._coming:
             parts.append(self._journal.read(end, self.taken - end))
             end += len(parts[-1])
-        missing = self._stream.filling(self._runner, max(self.taken - end, 0))
-        for (scored,) in self._stream.run(self._scenario, [self._runner], end, missing):
-            self.error = self.error or scored.error
-            if self._journal:
-                self._journal.write(end, scored.outcomes)
-            parts.append(scored.outcomes)
-            end += len(scored.outcomes)
+        while end < self.taken:
+            for scored in self._next(end, self.taken - end):
+                self.error = self.error or scored.error
+                if self._journal:
+                    self._journal.write(end, scored.outcomes)
+                parts.append(scored.outcomes)
+                end += len(scored.outcomes)
         outcomes = np.concatenate(parts)
         self._ready = outcomes[count:].copy()
+        # Reading ahead grows with what was taken, so a short run wastes little.
+        due = self._reads_ahead and not self._coming and len(self._ready) < self.taken
+        if due and not (self._journal and len(self._journal.read(end, 1))):
+            ahead = min(self._stream.lead(self._runner), (self.taken + 1) // 2)
+            self._coming = self._order(end, ahead)
         return outcomes[:count]

@@ -141,7 +141,9 @@ class Trial:
                 study, settings = self.stream.study, self.stream.settings
                 terms = method, study.hashes, study.design, study.kind, settings.terms, scenario
                 journal = Journal(folder, terms)
-            self.feeds[scenario] = Feed(self.stream, scenario, self.runner, journal)
+            self.feeds[scenario] = Feed(
+                self.stream, scenario, self.runner, journal, read_ahead=True
+            )
             self.first[scenario] = np.zeros(0, OUTCOME)
         return self.feeds[scenario]
 
