@@ -29,14 +29,17 @@ def test_a_verdict_vouches_for_its_files(certified, tmp_path):
     writer.write(certified, tmp_path)
     assert listing(tmp_path) == {"report.html", "results.tsv", "verdict.json"}
     assert vouched(tmp_path / "verdict.json") == {"report.html", "results.tsv"}
-    assert (tmp_path / "results.tsv").read_text().startswith("feature\testimate\tpvalue\tpadj\n")
+    table = pd.read_table(tmp_path / "results.tsv")
+    assert list(table) == ["feature", "estimate", "pvalue", "padj", "contrast"]
+    assert set(table["contrast"]) == {"condition: treated against control"}
 
 
 def test_permutations_are_written(permuted, tmp_path):
     writer.write(permuted, tmp_path)
     assert vouched(tmp_path / "permute.json") == {"results.tsv"}
     assert json.loads((tmp_path / "permute.json").read_text())["permutations"] == 999
-    assert pd.read_csv(tmp_path / "results.tsv", sep="\t", index_col=0).equals(permuted.table)
+    table = pd.read_table(tmp_path / "results.tsv", index_col=0)
+    assert table.drop(columns="contrast", errors="ignore").equals(permuted.table)
 
 
 def test_a_comparison_has_a_folder_per_method(comparison, tmp_path):

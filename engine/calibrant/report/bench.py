@@ -78,7 +78,7 @@ def draws(bench: Bench, scenario: str) -> str:
         for each in sizes
         for line in each.draws
     )
-    return " ".join(dict.fromkeys(lines))
+    return " ".join([f"Tested: {words.contrast(sizes[0].study.design)}.", *dict.fromkeys(lines)])
 
 
 def _figure(row: Any, name: str, interval: bool) -> str:

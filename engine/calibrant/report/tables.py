@@ -9,9 +9,15 @@ import pandas as pd
 _FORMULA = r"(?='*[=+\-@\t\n])"
 
 
-def dumps(table: pd.DataFrame, index: str) -> str:
-    names = table.index.map(str).str.replace("\r", "\n")  # a bare return would go unquoted
-    guarded = table.set_axis(names.str.replace(f"^{_FORMULA}", "'", regex=True))
+def _guarded(name: object) -> str:
+    return re.sub(f"^{_FORMULA}", "'", str(name).replace("\r", "\n"))  # a return goes unquoted
+
+
+def dumps(table: pd.DataFrame, index: str, contrast: str = "") -> str:
+    """The `contrast` is a last column, so that it stays with rows that are copied elsewhere."""
+    guarded = table.set_axis(table.index.map(_guarded))
+    if contrast:
+        guarded = guarded.assign(contrast=_guarded(contrast))
     return str(guarded.to_csv(sep="\t", na_rep="NA", index_label=index, lineterminator="\n"))
 
 
@@ -21,5 +27,6 @@ def _value(text: str) -> float | bool:
 
 def loads(content: bytes) -> pd.DataFrame:
     text = pd.read_csv(io.BytesIO(content), sep="\t", dtype=str, na_filter=False)
+    text = text.drop(columns="contrast", errors="ignore")
     names = [re.sub(f"^'{_FORMULA}", "", name) for name in text.iloc[:, 0]]
     return text.iloc[:, 1:].map(_value).set_axis(pd.Index(names, name=text.columns[0]))

@@ -80,8 +80,25 @@ def promise(settings: Settings) -> str:
     return f"{_LOSSES[settings.claim]} of at most {percent(settings.level)}"
 
 
+def contrast(design: Design) -> str:
+    """What an estimate is the effect of, and in which direction."""
+    if not design.test:
+        return "groups that the method finds itself"
+    if design.interaction and design.levels:
+        return f"the interaction of {' and '.join(design.interaction)}, in {design.levels[1]}"
+    within = f", where {' is '.join(design.within)}" if design.within else ""
+    if design.levels:
+        return f"{design.test}: {design.levels[1]} against {design.levels[0]}{within}"
+    return f"{design.test}, as a number"
+
+
 def question(design: Design) -> str:
-    return design.test or "groups that the method finds itself"
+    """`contrast`, for the middle of a sentence."""
+    if design.interaction or not design.test:
+        return contrast(design)
+    if not design.levels:
+        return design.test
+    return f"{design.test} ({contrast(design).removeprefix(f'{design.test}: ')})"
 
 
 def bias(verdict: Verdict) -> str:
@@ -180,13 +197,6 @@ def study(summary: Summary) -> list[tuple[str, str]]:
     data = f"{counted(summary.features, 'feature')} by {counted(summary.samples, 'sample')}, {kind}"
     if constant := summary.features - summary.varying:
         data += f" ({constant:,} constant, so not tested)"
-    tested = f"{design.test}, as a number" if design.test else question(design)
-    if design.interaction:
-        tested = f"the interaction of {' and '.join(design.interaction)}"
-    elif design.levels:
-        tested = f"{design.test}: {design.levels[1]} against {design.levels[0]}"
-    if design.within:
-        tested += f", where {' is '.join(design.within)}"
     reference = design.levels and design.levels[0]
     groups = (
         f"{level} (n = {size:,}{', reference' if level == reference else ''})"
@@ -196,7 +206,7 @@ def study(summary: Summary) -> list[tuple[str, str]]:
     unit = f"one per {design.unit}" if design.unit else "each sample is independent"
     lines = [
         ("Data", data),
-        ("Tested", tested),
+        ("Tested", contrast(design)),
         ("Groups", ", ".join(groups)),
         ("Adjusted for", adjusted or "nothing"),
         ("Units", f"{summary.units:,}: {unit}"),

@@ -13,12 +13,14 @@ from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
+import pandas as pd
+
 from calibrant.errors import InputError, some
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison
 from calibrant.referee.parts import Parts
-from calibrant.referee.verdict import Verdict
-from calibrant.report import page, record, tables
+from calibrant.referee.verdict import Summary, Verdict
+from calibrant.report import page, record, tables, words
 
 EVIDENCE, EARLIER = "evidence", "earlier"
 PAGE, _TABLE = "report.html", "compare.tsv"
@@ -60,21 +62,27 @@ def _nested(
     return folders, files
 
 
+def _table(table: pd.DataFrame, index: str, study: object) -> bytes:
+    contrast = words.contrast(study.design) if isinstance(study, Summary) else ""
+    return encoded(tables.dumps(table, index, contrast))
+
+
 def _files(result: Verdict | Parts | Comparison | Permuted, out: Path) -> dict[str, bytes]:
     """The content of each file by its path within `out`, with the record last."""
     if isinstance(result, Permuted):
-        files = {record.RESULTS: encoded(tables.dumps(result.table, "feature"))}
+        files = {record.RESULTS: _table(result.table, "feature", result.provenance.get("study"))}
         return files | {record.PERMUTED: encoded(record.of_permuted(result, files))}
     files = {PAGE: encoded(page.html(result))}
     if isinstance(result, Verdict):
         if result.results is not None:
-            files[record.RESULTS] = encoded(tables.dumps(result.results, "feature"))
+            files[record.RESULTS] = _table(result.results, "feature", result.study)
         return files | {record.VERDICT: encoded(record.of_verdict(result, files))}
     if isinstance(result, Parts):
         folders, nested = _nested(result.verdicts, result.verdicts.values(), out)
         files |= nested
         return files | {record.VERDICT: encoded(record.of_parts(result, folders, files))}
-    files[_TABLE] = encoded(tables.dumps(result.table.astype({"discoveries": "Int64"}), "method"))
+    table = result.table.astype({"discoveries": "Int64"})
+    files[_TABLE] = _table(table, "method", result.verdicts[0].study)
     folders, nested = _nested((each.method.name for each in result.verdicts), result.verdicts, out)
     files |= nested
     return files | {record.COMPARISON: encoded(record.of_comparison(result, folders, files))}

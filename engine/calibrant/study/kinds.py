@@ -145,6 +145,10 @@ def _kind_of_measurements(shape: _Shape) -> Kind:
     return "proportions" if shape.largest <= 1 else "continuous"
 
 
+def _kind_of_shape(shape: _Shape, name: str) -> Kind:
+    return "counts" if _are_counts(shape, name) else _kind_of_measurements(shape)
+
+
 def _kind_of_sparse(table: SparseTable) -> Kind:
     """Only counts stay sparse. Whatever else it is can be told once it is dense."""
     values, totals = table.counts.data, table.counts.sum(axis=1)
@@ -162,10 +166,38 @@ def kind_of(data: pd.DataFrame | SparseTable, name: str = "The matrix") -> Kind:
     if isinstance(data, SparseTable):
         return _kind_of_sparse(data)
     values = data.to_numpy()
-    if (values < 0).any() or not (values > 0).any():
+    negative = values < 0
+    if not (values > 0).any():
         return "continuous"
-    shape = _shape_of(values)
-    return "counts" if _are_counts(shape, name) else _kind_of_measurements(shape)
+    if not negative.any():
+        return _kind_of_shape(_shape_of(values), name)
+    # A few negative values, or one that is a code for "missing", do not make counts into logs.
+    coded = negative.mean() < 0.2 and np.ptp(values[negative]) == 0
+    if coded or (negative.mean() < 0.01 and np.nanmax(values) > LARGEST_LOG):
+        rest = _kind_of_shape(_shape_of(np.maximum(values, 0)), name)
+        if rest != "continuous" and (np.nanmax(values) > LARGEST_LOG or values[negative][0] <= -1):
+            raise InputError(
+                f"{name} looks like {rest}, but has negative values ({negative.sum():,}), "
+                f"{_first(data, negative)}. Correct them or, if values can be negative here, give "
+                "--kind continuous."
+            )
+    return "continuous"
+
+
+def doubts(data: pd.DataFrame | SparseTable, kind: Kind) -> list[str]:
+    """What else a matrix could be that was told to be of this kind.
+
+    Counts that were scaled by length have no whole values, and nothing tells them from FPKM.
+    """
+    if kind != "intensities":
+        return []
+    shape = _shape_of(data.to_numpy())
+    if shape.equal_totals or shape.has_gaps or shape.largest <= 50 or shape.quantile(0.01) > 1000:
+        return []
+    return [
+        "The built-in methods do not normalise intensities. If these are estimated counts, give "
+        "--kind counts."
+    ]
 
 
 def zeros_mean_missing(data: pd.DataFrame | SparseTable, kind: Kind) -> bool:

@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from calibrant.errors import InputError
+from calibrant.errors import InputError, option
 from calibrant.study import kinds, matrix
 from calibrant.study.design import Design
 from calibrant.study.formats import cls, h5ad
+from calibrant.study.levels import names_tell_reference
 from calibrant.study.match import match, samples_among
 from calibrant.study.read import Given, gather
 from calibrant.study.sheet import select, settle
@@ -88,13 +89,24 @@ def load(
         raise InputError("A design needs its tested column: give --test.")
     used = (*design.columns, *design.test.split(":"), *where)
     sheet, spelling = unify(sheet, used, exact=design.factor)
+    chosen = design.levels is not None
     sheet, design = settle(select(sheet, where), design)
+    if design.levels and not (chosen or design.interaction or names_tell_reference(design.levels)):
+        spelling.append(
+            f"The names of the levels do not say which is the reference, so it is "
+            f"'{design.levels[0]}'. For effects the other way round, give "
+            f"{option('levels', ','.join(design.levels[::-1]))}."
+        )
     kind = given.matrix.kind or kind
     if stored:
         data, cleaning = matrix.clean_sparse(*stored, data.iloc[0][sheet.index], kind, name)
     else:
-        data, cleaning = matrix.clean(data[sheet.index], name)
-    kind = kind or kinds.kind_of(data, name)
+        data, headers = matrix.without_headers(data[sheet.index], sheet)
+        data, cleaning = matrix.clean(data, name)
+        cleaning += headers
+    if kind is None:
+        kind = kinds.kind_of(data, name)
+        cleaning += kinds.doubts(data, kind)
     kinds.require_possible(data, kind, name)
     zeros_missing = kinds.zeros_mean_missing(data, kind)
     if kind != "counts" and isinstance(data, pd.DataFrame):

@@ -14,6 +14,10 @@ _ANNOTATION = re.compile(
     r"|(gene|transcript).?(ids?|name|symbol|(bio)?type)|symbol|biotype",
     re.IGNORECASE,
 )
+_ADDED = re.compile(
+    r"[bs]am|cram|f(ast)?q|gz|txt|tsv|csv|tab|cel|out|sort(ed)?\w*|aligned|trimmed|dedup|counts?"
+    r"|reads\w*|quant|sf|htseq|star|r[12]|001|sample|x"
+)
 Ids = list[str]
 Reading = Callable[[Ids, Ids], tuple[Ids, Ids] | None]
 """From the matrix's ids and the sheet's to keys that are equal for the same sample."""
@@ -45,11 +49,24 @@ def _cores(ids: Ids) -> Ids:
     return [name[start : len(name) - stop] for name in ids]
 
 
+def _says_more(ids: Ids, other: str) -> bool:
+    """Whether all the ids have a word that is not in `other`, beside those that tools add."""
+    start = _shared_start(ids)
+    stop = _shared_start([name[start:][::-1] for name in ids])
+    words = _words(f"{ids[0][:start]} {ids[0][len(ids[0]) - stop :]}").lower().split()
+    return any(word not in other.lower() and not _ADDED.fullmatch(word) for word in words)
+
+
 def _without_affixes(theirs: Ids, ours: Ids) -> tuple[Ids, Ids] | None:
-    """Bare numbers match by chance: s1 to s6 with genes g1 to g6, or GSM11 with SRR21."""
+    """Bare numbers match by chance: s1 to s6 with genes g1 to g6, or GSM11 with SRR21.
+
+    And ids that each have a word of their own, as liver_1a and brain_1a do, are other samples.
+    """
     if len(theirs) != len(ours):
         return None
     keys = _cores(theirs), _cores(ours)
+    if _says_more(theirs, ours[0]) and _says_more(ours, theirs[0]):
+        return None
     if all(map(str.isdigit, keys[1])) and keys[1][0] in keys[0]:
         pair = (_words(name).strip() for name in (ours[0], theirs[keys[0].index(keys[1][0])]))
         short, long = sorted(pair, key=len)
@@ -121,6 +138,17 @@ def _join(
     return found[0] if found else None
 
 
+def _families(columns: pd.Index, ids: Ids) -> dict[str, str]:
+    """What goes with every id in the names of columns, such as 'LFQ intensity'; and an example."""
+    first, present = ids[0], set(columns)
+    around = (name.partition(first) for name in columns if first and first in name)
+    return {
+        f"{before} {after}".strip(" ._-"): before + first + after
+        for before, _, after in around
+        if all(before + each + after in present for each in ids)
+    }
+
+
 def _mismatch(data: pd.DataFrame, sheet: pd.DataFrame) -> InputError:
     if sheet.index.has_duplicates:
         twice = some(
@@ -131,6 +159,12 @@ def _mismatch(data: pd.DataFrame, sheet: pd.DataFrame) -> InputError:
         return InputError(
             f"The matrix's first column must hold the ids of the features, but is the sample "
             f"'{data.index.name}'."
+        )
+    if len(families := _families(data.columns, list(sheet.index))) > 1:
+        example = families.get("LFQ intensity") or next(iter(families.values()))
+        return InputError(
+            f"The matrix has several columns for each sample: {some(families, 12)}. Choose one "
+            f"kind by naming the samples in the sheet as those columns are, such as '{example}'."
         )
     theirs = max(data.columns, data.index, key=lambda ids: sheet.index.isin(ids).sum())
     repeated = some(theirs[theirs.duplicated()].unique())

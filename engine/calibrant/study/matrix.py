@@ -1,5 +1,6 @@
 """Checking that a matrix holds numbers, and leaving out the rows that are no features."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,11 @@ SUMMARY_ROWS = (
     r"(__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
     r"|N_(unmapped|multimapping|noFeature|ambiguous)|([Gg]rand )?[Tt]otals?:?|TOTAL|Sum|SUM"
 )
+_HEADERS = (
+    r"(sample.?)?(group|condition|class|label|treatment|genotype|phenotype|batch|type|rep(licate)?"
+    r"|status|sex|time(point)?|tissue|cohort|donor|patient|subject)(e?s)?:?"
+)
+_DECOYS = "(REV|CON)__"
 _MONTH = "(Feb|Mar|Apr|Sep|Oct|Nov|Dec)"
 _DATE = rf"\d\d?-{_MONTH}(-\d+)?|{_MONTH}-\d\d|\d{{4}}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{{4}}"
 
@@ -59,9 +65,42 @@ def _about(ids: pd.Index) -> list[str]:
         notes.append(f"Repeated feature ids were kept apart: {some(repeated.unique())}.")
     if len(dates := ids[ids.str.fullmatch(_DATE)]):
         notes.append(f"A spreadsheet may have made dates of these ids: {some(dates.unique())}.")
+    if len(decoys := ids[ids.str.match(_DECOYS)]):
+        notes.append(
+            f"MaxQuant's decoys and contaminants are among the features: {some(decoys, 3)}. The "
+            "built-in methods test them like the rest."
+        )
     if blank := (ids == "").sum():
         notes.append(f"Features with no id were kept: {blank:,}.")
     return notes
+
+
+def _describes_samples(name: str, row: pd.Series, sheet: pd.DataFrame) -> bool:
+    if 2 * row.nunique() > len(row):
+        return False
+    if re.fullmatch(_HEADERS, name, re.IGNORECASE) or name in sheet:
+        return True
+    # Under any name: the levels of a factor in the sheet, by name or numbered from 1.
+    codes, seen = row.factorize()
+    numbered = set(pd.to_numeric(seen, errors="coerce")) == set(range(1, len(seen) + 1))
+    numbered &= not re.search(r"\d", name)  # a feature's id nearly always has a digit
+    return len(row) >= 6 and any(
+        np.array_equal(codes, column.factorize()[0]) and (numbered or set(seen) == set(column))
+        for _, column in sheet.select_dtypes("category").items()
+        if column.nunique() > 1
+    )
+
+
+def without_headers(data: pd.DataFrame, sheet: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Leave out the rows at the top that continue the header, such as each sample's group."""
+    count = 0
+    while count < len(data) - 1 and _describes_samples(data.index[count], data.iloc[count], sheet):
+        count += 1
+    if not count:
+        return data, []
+    return data[count:], [
+        f"Rows that describe the samples were left out: {some(data.index[:count])}."
+    ]
 
 
 def _ends_in_totals(values: NDArray[np.float64]) -> bool:

@@ -9,16 +9,18 @@ import pandas as pd
 
 from calibrant.errors import InputError, option, some, unknown
 from calibrant.study.design import Design
+from calibrant.study.levels import reference_first
 
 UNIT_WORDS = "donor|patient|subject|individual|ind|participant|mouse|animal|pair|family|litter"
 BATCH_WORDS = (
     "batch|lane|run|plate|flowcell|chip|slide|site|cent(er|re)|pool|block|cage|date|kit|prep"
     "|operator"
 )
-CONTROL_WORDS = (
-    "control|ctrl|ctl|untreated|unstimulated|wt|wild.?type|normal|healthy|mock|vehicle|dmso"
-    "|placebo|baseline|ref|reference"
+QUANTITY_WORDS = (
+    "age|dose|dosage|conc(entration)?|time|hour|day|week|month|year|duration|weight|height|bmi|rin"
+    "|pmi|score|temp(erature)?|size|count|percent|pct"
 )
+_MOST_CODES = 12
 
 
 class ManyLevelsError(InputError):
@@ -66,8 +68,11 @@ def select(sheet: pd.DataFrame, where: Mapping[str, Sequence[str]]) -> pd.DataFr
     return sheet[keep]
 
 
-def _looks_coded(name: str, numbers: pd.Series) -> bool:
-    """Batches coded 1, 2, 3 are a factor; ages coded 31, 47, 52 are a number."""
+def _looks_coded(name: str, numbers: pd.Series, tested: bool) -> bool:
+    """Batches coded 1, 2, 3 or 4, 6, 7 are a factor; ages of 31, 47, 52 are a number.
+
+    In doubt, a factor is the safe adjustment, since it takes out a slope too.
+    """
     values = np.unique(numbers.dropna())
     if len(values) <= 2:
         return True
@@ -75,10 +80,13 @@ def _looks_coded(name: str, numbers: pd.Series) -> bool:
         return False
     counted = values[0] in (0, 1) and (np.diff(values) == 1).all()
     repeated = 2 * len(values) <= len(numbers)
+    few = len(values) <= min(_MOST_CODES, len(numbers) / 2)
+    if few and not tested and not named_like(name, QUANTITY_WORDS):
+        return True
     return bool(counted and repeated) or named_like(name, f"{UNIT_WORDS}|{BATCH_WORDS}")
 
 
-def _typed(column: pd.Series, factor: bool, numeric: bool) -> pd.Series:
+def _typed(column: pd.Series, factor: bool, numeric: bool, tested: bool) -> pd.Series:
     name, text = str(column.name), _text(column)
     numbers = pd.to_numeric(text, errors="coerce").replace([np.inf, -np.inf], np.nan)
     words = text[numbers.isna() & text.notna()]
@@ -93,13 +101,9 @@ def _typed(column: pd.Series, factor: bool, numeric: bool) -> pd.Series:
         return text.astype(pd.CategoricalDtype(order.unique()))
     if len(words):
         return text.astype("category")
-    if factor or _looks_coded(name, numbers):
+    if factor or _looks_coded(name, numbers, tested):
         return text.astype(pd.CategoricalDtype(text[numbers.sort_values().index].dropna().unique()))
     return numbers
-
-
-def control_first(levels: Sequence[str]) -> list[str]:
-    return sorted(levels, key=lambda level: not re.fullmatch(CONTROL_WORDS, level, re.IGNORECASE))
 
 
 def _levels(column: pd.Series, given: tuple[str, str] | None) -> tuple[str, str]:
@@ -112,10 +116,10 @@ def _levels(column: pd.Series, given: tuple[str, str] | None) -> tuple[str, str]
             raise InputError("--levels needs two different levels: REF,ALT.")
         return given
     if len(present) > 2:
-        raise ManyLevelsError(str(column.name), control_first(present))
+        raise ManyLevelsError(str(column.name), reference_first(present))
     if len(present) < 2:
         raise InputError(f"'{column.name}' is {some(present)} throughout. A comparison needs two.")
-    first, second = control_first(present)
+    first, second = reference_first(present)
     return first, second
 
 
@@ -124,10 +128,13 @@ def _refuse_slips(column: pd.Series) -> None:
     levels = column.cat.categories.to_series()
     words = levels[~np.isfinite(pd.to_numeric(levels, errors="coerce"))]
     numbers = len(levels) - len(words) + words.str.fullmatch(r"-?\d+,\d+").sum()
-    if len(words) and numbers > 2 * len(levels) / 3:
+    gaps = words.str.fullmatch(r"unk(nown)?|missing|not .*|n[./]?[ad]\.?|[-?.]+", case=False)
+    if len(words) and (numbers > 2 * len(levels) / 3 or (numbers > 1 and gaps.all())):
+        word, name = words.iloc[0], str(column.name)
+        holders = some(column.index[column == word])
         raise InputError(
-            f"'{column.name}' looks like numbers, but has '{words.iloc[0]}'. Write plain numbers "
-            f"with a decimal point or, if it is a factor, add {option('factor', str(column.name))}."
+            f"'{name}' looks like numbers, but has '{word}' for {holders}. Write plain numbers "
+            f"with a decimal point or, if it is a factor, add {option('factor', name)}."
         )
 
 
@@ -174,7 +181,10 @@ def settle(sheet: pd.DataFrame, design: Design) -> tuple[pd.DataFrame, Design]:
     factors = {*design.factor, *design.crossed, design.unit, design.levels and design.test}
     if both := factors.intersection(design.numeric):
         raise InputError(f"{some(both)} is used as a factor, so it cannot be --numeric.")
-    typed = {name: _typed(sheet[name], name in factors, name in design.numeric) for name in sheet}
+    typed = {
+        name: _typed(sheet[name], name in factors, name in design.numeric, name == design.test)
+        for name in sheet
+    }
     sheet = pd.DataFrame(typed, index=sheet.index)
     require_complete(sheet, design.columns)
     for name in {design.test, *design.adjust} - {"", *design.factor}:

@@ -7,6 +7,7 @@ from typing import Any
 from calibrant.api.options import Sheet, TrialOptions, load_study
 from calibrant.api.origin import origin_of
 from calibrant.errors import InputError
+from calibrant.referee.verdict import Summary
 from calibrant.study import Study
 
 
@@ -31,3 +32,13 @@ def reload(
     if now["hashes"] != entry["hashes"] or (entry["data"] and now["files"] != entry["files"]):
         raise InputError(f"{paths['data']} or its sheet has changed since it was registered.")
     return study
+
+
+def as_judged(entry: Mapping[str, Any], study: Summary) -> dict[str, Any]:
+    """The entry with the choices that the defaults made, since a release may change those."""
+    numbers = [name for name, how in study.adjusted.items() if how == "number"]
+    options = {"kind": study.kind, **entry["options"]}
+    options["numeric"] = list(dict.fromkeys([*study.design.numeric, *numbers]))
+    if not study.design.interaction:
+        options["levels"] = study.design.levels
+    return {**entry, "options": options}

@@ -23,17 +23,20 @@ def _value(cell: object) -> object:
 
 
 def _worksheet(book: pd.ExcelFile, layer: str | None, skip: bool) -> tuple[str, pd.DataFrame]:
-    """The one called `layer`, or else the first with a table; with `skip`, the first beside it."""
-    names = sorted(book.sheet_names, key=lambda name: name != layer)
-    if layer is not None and layer not in names:
-        raise unknown("worksheet", layer, names)
-    for name in names:
+    """The one called `layer`, or the first visible table; with `skip`, the first beside that."""
+    from python_calamine import SheetVisibleEnum
+
+    if layer is not None and layer not in book.sheet_names:
+        raise unknown("worksheet", layer, book.sheet_names)
+    sheets, names = book.book.sheets_metadata, sorted(book.sheet_names, key=lambda n: n != layer)
+    shown = {sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible} | {layer}
+    for name in filter(shown.__contains__, names):
         cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False).fillna("")
         if name == layer or ((cells.head(grid.LOOKED_AT) != "").sum(axis=1) > 1).sum() > 1:
             if not skip:
                 return name, cells
             skip = False
-    raise ValueError("it lacks a worksheet with that table")
+    raise ValueError("it lacks a visible worksheet with that table")
 
 
 def read(path: Path, text: bool = False, layer: str | None = None, skip: bool = False) -> Contents:
