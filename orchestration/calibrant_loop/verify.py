@@ -22,7 +22,7 @@ from calibrant.study import Study
 from calibrant_loop.agents import Model
 from calibrant_loop.runs.desk import Desk, Means, desk_for
 from calibrant_loop.runs.gate import Candidate, Gate, method_in
-from calibrant_loop.runs.inputs import reload
+from calibrant_loop.runs.inputs import as_judged, reload
 from calibrant_loop.runs.record import RECORD, Event, Run, changed
 
 
@@ -116,8 +116,11 @@ class Verification:
         means = Means(Model(), self.device, quiet=True)
         with desk_for(nullcontext(Run(folder.resolve())), means) as desk:
             if run.terms["kind"] == "research":
-                self._research(desk)
-            elif study := self._study(run.terms["inputs"]["study"]):
+                return self._research(desk)
+            entry = run.terms["inputs"]["study"]
+            for first in run.of("verdict")[:1]:
+                entry = as_judged(entry, record.read(folder / first["folder"]).study)
+            if study := self._study(entry):
                 for judged in run.of("verdict"):
                     self._attempt(desk, study, judged)
 
@@ -142,7 +145,8 @@ class Verification:
         """A verdict of `check` or `compare`. Code from a stored path runs only in the sandbox."""
         from calibrant_loop.workers import external
 
-        study, recipe = self._study(origin), dict(origin["method"] or {})
+        study = self._study(as_judged(origin, record.read(folder).study))
+        recipe = dict(origin["method"] or {})
         if not recipe:
             return self._unchecked(f"the method of {folder} was a function")
         if "built_in" in recipe:

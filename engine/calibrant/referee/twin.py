@@ -37,8 +37,10 @@ def _twin(study: Study, seed: int, real: Draws) -> Draws:
     if study.kind == "counts":
         y -= random.binomial(y.astype(np.int64), CHANGE)
     else:  # A factor that depends on the value alone, so that zeros, signs and ties stay.
-        spread, size = y.std(axis=0) + 1e-30, np.sqrt(np.mean(y**2, axis=0))
+        spread, size = np.nanstd(y, axis=0) + 1e-30, np.sqrt(np.nanmean(y**2, axis=0))
         y *= 1 + CHANGE * spread / size * np.sin(1e3 * y / spread + random.uniform(0, 7, len(size)))
+        if study.kind == "proportions":
+            y = np.where(study.y == study.ceiling, study.ceiling, np.minimum(y, study.ceiling))
     return real._replace(y=jax.device_put(np.tile(y.astype(np.float32), (count, 1, 1))))
 
 
