@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from markupsafe import escape
 
 from benchmarks import retries
 from calibrant import InputError
@@ -49,6 +50,9 @@ def test_poisson_on_pasilla_ends_certified(tmp_path):
     assert (saved["method"]["name"], saved["settings"]["attempt"]) == ("voom", 1)
     certified = tmp_path / saved["judged"][0] / "results.tsv"
     assert (tmp_path / "results.tsv").read_bytes() == certified.read_bytes()
+    page = (tmp_path / "report.html").read_text()
+    assert "condition: treated against untreated" in page
+    assert all(escape(note) in page for note in saved["study"]["notes"])
 
 
 @pytest.mark.parametrize("with_model", [False, True])

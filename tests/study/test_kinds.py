@@ -6,7 +6,9 @@ import pytest
 from scipy.special import expit
 
 from calibrant.errors import InputError
+from calibrant.referee.summary import summarise
 from calibrant.study import Design, load
+from calibrant_loop.runs.inputs import as_judged, register, reload
 
 
 def counts(random, level=4.0, spread=2.0, dispersion=0.1, shape=(400, 8)):
@@ -100,6 +102,17 @@ def test_zeros_far_below_the_rest_mean_missing(kind, make):
     assert "taken to mean missing" in study.notes[-1]
     np.testing.assert_array_equal(study.y, np.float32(values.T))
     np.testing.assert_array_equal(study.seen, values.T > 0)
+
+
+def test_a_verdict_is_reloaded_as_it_was_read_whatever_the_defaults_are_now(tmp_path):
+    study = loaded(np.exp(logs(np.random.default_rng(0))))
+    study.data.to_csv(data := tmp_path / "data.csv")
+    study.sheet.assign(round=[4, 6, 7, 7] * 2).to_csv(sheet := tmp_path / "sheet.csv")
+    options = {"test": "condition", "adjust": ["round"]}
+    earlier = {"kind": "continuous", "levels": ("treated", "control"), "numeric": ["round"]}
+    stored = summarise(register(data, sheet, options | earlier)[0])
+    now, entry = register(data, sheet, options)
+    assert summarise(now) != stored == summarise(reload(as_judged(entry, stored)))
 
 
 def test_an_ambiguous_matrix_names_the_option():

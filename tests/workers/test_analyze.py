@@ -152,7 +152,8 @@ def test_real_fractions_have_no_more_digits_than_a_draws():
         return pd.Series(1.0, data.index)
 
     data, sheet = tables()
-    assert run_on(external(digits, workers=1), load(data / 7 - 1, sheet, DESIGN)).errors == (None,)
+    study = load(data / 7 - 1, sheet, DESIGN, kind="continuous")
+    assert run_on(external(digits, workers=1), study).errors == (None,)
 
 
 def test_an_anndata_arrives_with_the_draw_and_nothing_of_the_real_matrix():

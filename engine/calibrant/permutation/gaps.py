@@ -8,7 +8,7 @@ statistic is zero.
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -96,7 +96,7 @@ def _fit(
         length, whole = _length(direction), _length(scores)
         tested = length > _ALIASED * _length(x[:, None] * weights)
         direction, scores = direction / length, _without(bases, scores)
-        df, magnified = total(weights**2) - 1, 1.0
+        df, magnified = total(weights**2) - 1, jnp.ones(())
         if not ranked:
             df -= total(bases.any(axis=1))
             scores, magnified = scores / _length(scores), whole / _length(scores)
@@ -134,7 +134,9 @@ def _by_unit(study: Study, scheme: Scheme, ranked: bool) -> tuple[Floats, Floats
     return sums / root, (rank_sums - sizes * (count + 1) / 2) / root / spread, np.sqrt(sizes)
 
 
-def pose(study: Study, scheme: Scheme, width: int) -> tuple[Floats, Floats, Floats, Problem]:
+def pose(
+    study: Study, scheme: Scheme, width: int
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], Problem]:
     """Each feature's estimate, statistic and threshold, and what `tally` needs."""
     ranked, covariates = scheme.weights is not None, scheme.units.covariates
     basis = np.linalg.qr(covariates / np.linalg.norm(covariates, axis=0))[0]
@@ -147,7 +149,8 @@ def pose(study: Study, scheme: Scheme, width: int) -> tuple[Floats, Floats, Floa
     nothing = np.zeros((1, len(x), 1), np.float32), np.zeros((1, 1), np.float32)
     fixed = *nothing, scheme.basis, scheme.direction, scheme.columns, scheme.weights
     columns = None if scheme.columns is None else scheme.columns[:2]
-    problem = jax.device_put(Problem(tiles, basis, columns, kernel.Problem(*fixed), ranked))
+    complete = kernel.Problem(*jax.device_put(fixed))
+    problem = Problem(tiles, jnp.asarray(basis), jax.device_put(columns), complete, ranked)
     return np.ravel(estimate), np.ravel(statistic), np.ravel(tiles.threshold), problem
 
 

@@ -73,7 +73,7 @@ class _Shape:
     def reaches(self, ceiling: float) -> bool:
         """Whether the values crowd against a ceiling. A tail would thin out before it."""
         near = np.count_nonzero(self.positive > 0.9 * ceiling)
-        return self.largest <= ceiling and near >= max(10, 0.005 * len(self.positive))
+        return self.largest <= ceiling and int(near) >= max(10, 0.005 * len(self.positive))
 
     @cached_property
     def spread_power(self) -> float:
@@ -99,7 +99,7 @@ class _Shape:
 def _shape_of(values: NDArray[Any]) -> _Shape:
     filled = np.flatnonzero((values > 0).any(axis=1))
     step = max(len(filled) * values.shape[1] // _MOST_VALUES, 1)
-    totals = np.nansum(values, axis=0, dtype=np.float64)
+    totals = np.asarray(np.nansum(values, axis=0, dtype=np.float64))
     some = values[filled[::step]].astype(np.float64)
     return _Shape(some, totals, float(np.nanmax(values)), bool(np.isnan(values).any()))
 
