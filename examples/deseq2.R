@@ -7,5 +7,6 @@ analyze <- function(data, samples) {
   design <- reformulate(sprintf("`%s`", c(attr(samples, "adjust"), test)))
   dds <- DESeqDataSetFromMatrix(round(data[rowSums(data) > 0, ]), samples, design)
   groups <- levels(samples[[test]])
-  results(DESeq(dds, quiet = TRUE), contrast = c(test, groups[2], groups[1]), alpha = 0.05)
+  contrast <- c(test, groups[2], groups[1])
+  results(DESeq(dds, quiet = TRUE), contrast = contrast, alpha = attr(samples, "level"))
 }

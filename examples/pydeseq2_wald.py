@@ -14,6 +14,7 @@ def analyze(data, samples):
     dds = DeseqDataSet(counts=counts, metadata=samples, design=design, n_cpus=1, quiet=True)
     dds.deseq2()
     reference, alternative = samples[test].cat.categories[:2]
-    stats = DeseqStats(dds, contrast=[test, alternative, reference], n_cpus=1, quiet=True)
+    contrast, level = [test, alternative, reference], samples.attrs["level"]
+    stats = DeseqStats(dds, contrast=contrast, alpha=level, n_cpus=1, quiet=True)
     stats.summary()
     return stats.results_df

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from calibrant.evidence.multiplicity import adjust
 from calibrant.methods.table import TableError, Tables
 from calibrant.study import Design, load
 
@@ -11,7 +12,7 @@ IDS = ["a", "b", "c"]
 
 
 def tables(ids=IDS):
-    data = pd.DataFrame([[0] * 4, [1, 2, 3, 4], [4, 3, 2, 1], [1, 5, 1, 5]], ["zero", *ids])
+    data = pd.DataFrame([[0] * 4, *([1, 2, 3, 4 + n] for n in range(len(ids)))], ["zero", *ids])
     return Tables(load(data, pd.DataFrame({"group": list("xxyy")}), Design("group")))
 
 
@@ -101,3 +102,25 @@ def test_a_batch_holds_failures_as_untested_rows():
     assert "same columns every time" in batch.errors[3]
     assert_array_equal(np.isnan(batch.result.log_p).all(axis=1), [True, True, False, True])
     assert_array_equal(batch.result.padj[2], PADJ)
+
+
+def test_a_table_with_rows_and_no_p_value_is_refused():
+    with pytest.raises(TableError, match="no p-value for any feature"):
+        tables().result(table(pvalue=[np.nan] * 3))
+
+
+def test_the_rows_of_a_table_that_is_cut_by_significance_are_its_list():
+    ids = [f"g{index}" for index in range(200)]
+    p = np.r_[np.full(5, 1e-6), np.linspace(0.004, 1, 195)]
+    whole, reader = pd.DataFrame({"pvalue": p, "padj": adjust(p)}, ids), tables(ids)
+    kept = {
+        "all": whole,
+        "raw hits": whole[p < 0.05],
+        "adjusted hits": whole[whole["padj"] < 0.05],
+        "expressed": whole[::2],
+        "one candidate": whole[10:11],
+        "own list": whole[p < 0.05].assign(called=whole["padj"] < 0.05),
+    }
+    batch = reader.batch([reader.result(each) for each in kept.values()])
+    assert not any(batch.errors)
+    assert list(batch.result.called.sum(axis=1)) == [5, 14, 5, 3, 0, 5]

@@ -75,7 +75,7 @@ def bench(
         correction=run.settings.listing,
         replicates=read.replicates,
         seed=read.seed,
-        methods={each.name: each.method.identity for each in run.entrants},
+        methods=run.identities,
         scenarios=tuple(
             Drawn(each.scenario, each.size, summarise(each.family.study), each.words)
             for each in run.worlds

@@ -14,6 +14,8 @@ from rich.console import Console
 from calibrant import device as devices
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import Correction
+from calibrant.methods.protocol import Method
+from calibrant.methods.resolve import MethodLike, resolve_all
 from calibrant.referee.hearing import Watcher
 from calibrant.referee.settings import Settings
 from calibrant.referee.summary import summarise
@@ -52,10 +54,33 @@ class TrialOptions(StudyOptions, total=False):
     level: float
     correction: Correction | None
     risk: float
-    nulls: Sequence[str]
+    null: Columns
+    nulls: Columns
     max_replicates: int | None
     batch_size: int | None
     resume: bool
+
+
+class ScriptOptions(TypedDict, total=False):
+    """For a script, a plain function or a command."""
+
+    command: str | Sequence[str] | None
+    writes: str | None
+    sandbox: str | None
+    timeout: float | None
+    workers: int | None
+    scheduler: str | None
+
+
+class CheckOptions(TrialOptions, ScriptOptions):
+    """The options of `check` and `compare`."""
+
+
+def one_method(method: MethodLike | None, options: Mapping[str, Any]) -> Method:
+    resolved = resolve_all([] if method is None else [method], options)
+    if len(resolved) != 1:
+        raise InputError("Give one --method or --command. For several, use `calibrant compare`.")
+    return resolved[0]
 
 
 def _texts(values: object) -> tuple[str, ...]:
@@ -113,7 +138,8 @@ def running(study: Study, options: StudyOptions) -> Iterator[tuple[Any, Path | N
 
 
 def settings_of(options: TrialOptions) -> Settings:
-    given: dict[str, Any] = {**options, "nulls": _texts(options.get("nulls"))}
+    nulls = _texts(options.get("null")) + _texts(options.get("nulls"))
+    given: dict[str, Any] = {**options, "nulls": nulls}
     return Settings(
         **{each.name: given[each.name] for each in fields(Settings) if each.name in given}
     )

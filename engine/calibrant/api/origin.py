@@ -9,7 +9,7 @@ from typing import Any
 
 from calibrant.api.options import StudyOptions
 from calibrant.methods.protocol import Method
-from calibrant.methods.resolve import MethodLike, names_built_in
+from calibrant.methods.resolve import names_built_in
 from calibrant.referee.verdict import Verdict
 from calibrant.report.record import plain
 from calibrant.study import Study
@@ -36,7 +36,7 @@ def origin_of(study: Study, options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def traced(
-    verdict: Verdict, study: Study, options: Mapping[str, Any], given: MethodLike, method: Method
+    verdict: Verdict, study: Study, options: Mapping[str, Any], given: object, method: Method
 ) -> Verdict:
     """With its origin, if it is to be written. `method` is what `given` resolved to."""
     if options.get("out") is None:

@@ -3,25 +3,25 @@
 from collections.abc import Iterator
 from typing import Any
 
-from calibrant.api.options import Sheet, TrialOptions, load_study
+from calibrant.api.options import CheckOptions, Sheet, load_study
 from calibrant.errors import InputError, unknown
 from calibrant.study import Study
 from calibrant.study.read import gather
 from calibrant.study.sheet import ManyLevelsError, is_factor
 
 
-def _contrasts(data: Any, samples: Sheet, options: TrialOptions) -> Iterator[tuple[str, Study]]:
+def _contrasts(data: Any, samples: Sheet, options: CheckOptions) -> Iterator[tuple[str, Study]]:
     try:
-        yield "", load_study(data, samples, options, TrialOptions)
+        yield "", load_study(data, samples, options, CheckOptions)
     except ManyLevelsError as error:
         reference, *others = error.levels
         for level in others:
-            named: TrialOptions = {**options, "levels": (reference, level)}
-            yield f"{level} vs {reference}", load_study(data, samples, named, TrialOptions)
+            named: CheckOptions = {**options, "levels": (reference, level)}
+            yield f"{level} vs {reference}", load_study(data, samples, named, CheckOptions)
 
 
 def studies_of(
-    data: Any, samples: Sheet, options: TrialOptions, by: str | None
+    data: Any, samples: Sheet, options: CheckOptions, by: str | None
 ) -> Iterator[tuple[str, Study | str]]:
     """Each part's name, and its study or why it has none. An undivided study has no name."""
     data = gather(data, samples, options.get("layer"))
@@ -38,8 +38,8 @@ def studies_of(
             where = {**(options.get("where") or {}), by: level}
             part: Study | str
             try:
-                narrowed: TrialOptions = {**options, "where": where, "levels": levels}
-                part = load_study(data, samples, narrowed, TrialOptions)
+                narrowed: CheckOptions = {**options, "where": where, "levels": levels}
+                part = load_study(data, samples, narrowed, CheckOptions)
             except InputError as error:
                 part = str(error)
             yield f"{level}: {contrast}" if contrast else level, part

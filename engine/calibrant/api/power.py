@@ -8,16 +8,19 @@ import numpy as np
 
 from calibrant import device as devices
 from calibrant.api.options import (
+    ScriptOptions,
     Sheet,
     StudyOptions,
     TrialOptions,
     load_study,
+    one_method,
     running,
     settings_of,
 )
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import Correction
-from calibrant.methods.resolve import MethodLike, resolve
+from calibrant.methods.custom import as_run_on
+from calibrant.methods.resolve import MethodLike
 from calibrant.referee.power import Power, Question, measure_power, require_whole
 from calibrant.referee.rates import LIST_CLAIMS
 from calibrant.referee.summary import summarise
@@ -28,7 +31,7 @@ from calibrant.simulate.simulation import FEATURES, features_for, from_parameter
 _NEED_DATA = StudyOptions.__annotations__.keys() - {"seed", "device", "out", "quiet"}
 
 
-class PowerOptions(StudyOptions, total=False):
+class PowerOptions(StudyOptions, ScriptOptions, total=False):
     formula: str | None
     claim: str
     level: float
@@ -40,7 +43,7 @@ def power(
     data: Any = None,
     samples: Sheet = None,
     *,
-    method: MethodLike,
+    method: MethodLike | None = None,
     sizes: Sequence[int] = Question.sizes,
     effect: float = Question.effect,
     changed: float = Question.changed,
@@ -68,7 +71,7 @@ def power(
     require_whole("--features", FEATURES if features is None else features, 20)
     require_whole("--cells", 1 if cells is None else cells, 1)
     settings = settings_of(cast(TrialOptions, options))
-    resolved, simulation = resolve(method, options.get("formula")), None
+    resolved, simulation = one_method(method, options), None
     if data is None:
         given = {**options, "samples": samples is not None}
         for name in sorted(filter(given.get, _NEED_DATA | {"samples"})):
@@ -86,6 +89,7 @@ def power(
             assert not isinstance(model, str)
             most = features or features_for(study, claim)
             simulation = from_study(study, model, most, cells, settings.seed)
+        resolved = as_run_on(resolved, simulation.of_size(question.sizes[0])[0], settings.level)
         facts = options.get("batch_size"), None if data is None else summarise(study)
         result = measure_power(simulation, resolved, question, settings, device, watcher, *facts)
     if out:

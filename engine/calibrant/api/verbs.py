@@ -3,23 +3,26 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any, Unpack
 
 from calibrant import device as devices
 from calibrant import permutation
 from calibrant.api.options import (
+    CheckOptions,
     Sheet,
     StudyOptions,
-    TrialOptions,
     introduce,
     load_study,
+    one_method,
     running,
     settings_of,
 )
 from calibrant.api.origin import traced
 from calibrant.api.parts import studies_of
 from calibrant.errors import InputError
-from calibrant.methods.resolve import MethodLike, resolve
+from calibrant.methods.custom import as_run_on
+from calibrant.methods.resolve import MethodLike, resolve_all
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison, side_by_side
 from calibrant.referee.parts import Parts
@@ -30,7 +33,7 @@ from calibrant.report import writer
 from calibrant.study import Study
 
 
-def _of_part(options: TrialOptions, study: Study, by: str | None) -> TrialOptions:
+def _of_part(options: CheckOptions, study: Study, by: str | None) -> CheckOptions:
     """The options that load this part alone."""
     where = {**(options.get("where") or {}), **({by: study.sheet[by].iloc[0]} if by else {})}
     levels = None if study.design.interaction else study.design.levels
@@ -41,21 +44,22 @@ def check(
     data: Any,
     samples: Sheet = None,
     *,
-    method: MethodLike,
+    method: MethodLike | None = None,
     by: str | None = None,
-    **options: Unpack[TrialOptions],
+    **options: Unpack[CheckOptions],
 ) -> Verdict | Parts:
     """Measure whether `method` keeps its claim on this study, and return the verdict.
 
     `data` is a DataFrame of features by samples with its sheet `samples`, an AnnData whose `.obs`
     is the sheet, or the path of either. `method` is a built-in's name, a script, a plain function
-    `analyze(data, samples)`, or a `jax_method`. The design is `test`, and optionally `levels`,
-    `adjust` and `unit`; `TrialOptions` lists the rest. Nothing is written unless `out` is given.
+    `analyze(data, samples)`, a `jax_method`, or FILE.py:FUNCTION; or give `command`. The
+    design is `test`, and optionally `levels`,
+    `adjust` and `unit`; `CheckOptions` lists the rest. Nothing is written unless `out` is given.
 
     With `by`, or a tested factor of more than two levels and no `levels`, it returns `Parts`: a
     verdict for each level of `by`, and for each level against the reference.
     """
-    settings, resolved = settings_of(options), resolve(method, options.get("formula"))
+    settings, resolved = settings_of(options), one_method(method, options)
     verdicts, skipped = {}, {}
     with ExitStack() as stack:
         run = None
@@ -67,7 +71,8 @@ def check(
                 introduce(study, options, run[0])
             device, out, watcher = run = run or stack.enter_context(running(study, options))
             referee = Referee(study, settings, device, options.get("batch_size"))
-            verdict = referee.judge(resolved, watcher, out and out / writer.EVIDENCE)
+            current = as_run_on(resolved, study, settings.level)
+            verdict = referee.judge(current, watcher, out and out / writer.EVIDENCE)
             verdicts[name] = traced(verdict, study, _of_part(options, study, by), method, resolved)
     if not verdicts:
         raise InputError(f"No level of '{by}' can be checked. {next(iter(skipped.values()))}")
@@ -81,23 +86,24 @@ def compare(
     data: Any,
     samples: Sheet = None,
     *,
-    methods: Sequence[MethodLike],
-    **options: Unpack[TrialOptions],
+    methods: Sequence[MethodLike] = (),
+    **options: Unpack[CheckOptions],
 ) -> Comparison:
     """Check several methods on the same draws. Each verdict is the one that `check` gives."""
-    if isinstance(methods, str) or len(methods) < 2:
+    resolved = [] if isinstance(methods, str) else resolve_all(methods, options)
+    if len(resolved) < 2:
         raise InputError("A comparison needs at least two methods.")
-    study = load_study(data, samples, options, TrialOptions)
+    study = load_study(data, samples, options, CheckOptions)
     settings = settings_of(options)
-    resolved = [resolve(method, options.get("formula")) for method in methods]
     with running(study, options) as (device, out, watcher):
         referee = Referee(study, settings, device, options.get("batch_size"))
+        resolved = [as_run_on(each, study, settings.level) for each in resolved]
         verdicts = [
             referee.judge(each, watcher, out and out / writer.EVIDENCE) for each in resolved
         ]
         verdicts = [
             traced(verdict, study, options, given, each)
-            for verdict, given, each in zip(verdicts, methods, resolved, strict=True)
+            for verdict, given, each in zip_longest(verdicts, methods, resolved)
         ]
         comparison = side_by_side(referee, resolved, verdicts, watcher)
     if out:

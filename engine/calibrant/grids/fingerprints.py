@@ -1,12 +1,9 @@
 """Hashes of what a cell depends on. A cell is reused only if none of them has changed."""
 
 import hashlib
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-import jax
 import pandas as pd
 
 from calibrant.methods.defined import file_of
@@ -20,11 +17,6 @@ def engine() -> str:
     root = Path(__file__).parents[1]
     files = sorted(file for folder in _COMPUTING for file in (root / folder).rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-
-
-def program(function: Callable[..., Any], *arguments: Any) -> str:
-    """Of what a JAX function computes: its helpers, and every number that it takes from outside."""
-    return hashlib.sha256(jax.jit(function).lower(*arguments).as_text().encode()).hexdigest()
 
 
 def table(values: pd.DataFrame | None) -> str | None:

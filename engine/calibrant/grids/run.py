@@ -17,6 +17,8 @@ from calibrant.grids.result import Skipped
 from calibrant.grids.scenarios import Loader, World, worlds
 from calibrant.grids.schema import Grid
 from calibrant.grids.work import Job, Piece, Work, any_failure
+from calibrant.methods.custom import as_run_on
+from calibrant.methods.protocol import Identity
 from calibrant.referee.hearing import Watcher
 from calibrant.referee.journal import Journal
 from calibrant.referee.settings import Settings
@@ -73,6 +75,8 @@ class Run:
                 _require_distinct(names := [*names, *{each.scenario for each in new}], "scenarios")
         self._prints: dict[tuple[int, int, float], object] = {}
         self.skipped: list[Skipped] = []
+        self.identities: dict[str, Identity] = {}
+        """Each method's, in the first scenario that it applies to."""
         for index, entrant in enumerate(self.entrants):
             with at(f"{origin}, method {entrant.name}"):
                 self._admit(index, entrant)
@@ -87,6 +91,9 @@ class Run:
                     (place, index, level): entrant.fingerprint(study, level)
                     for level in self.levels
                 }
+                if entrant.name not in self.identities:
+                    method = as_run_on(entrant.method, study, self.levels[0])
+                    self.identities[entrant.name] = method.identity
             except InputError as error:
                 skipped.append(Skipped(entrant.name, world.scenario, world.size, str(error)))
         if len(skipped) == len(self.worlds):

@@ -16,6 +16,7 @@ from calibrant.grids.real import Planted, subsample, two_groups
 from calibrant.grids.schema import Grid, ScenarioEntry, StudyEntry
 from calibrant.methods.batched import with_params
 from calibrant.methods.defined import defined, file_of
+from calibrant.methods.program import digest, program
 from calibrant.nulls import family_of
 from calibrant.nulls.family import Family
 from calibrant.nulls.simulated import Simulated, null_named
@@ -159,8 +160,8 @@ def _simulated(
                 np.zeros(len(simulation.names), np.float32),
                 key_of(0),
             )
-            program = fingerprints.program(partial(generate, simulation.model), *given)
-            made = program, fingerprints.source(entry.model)
+            traced = digest(program(partial(generate, simulation.model), *given))
+            made = traced, fingerprints.source(entry.model)
         shape = size, len(simulation.names), simulation.plan.cells, entry.changed
         terms = made, sorted(values.items()), shape, study and _terms(study)
         words = family.describe(family.names, "standard")

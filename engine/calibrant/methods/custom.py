@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,13 +16,14 @@ import jax.numpy as jnp
 from calibrant.device import on_cpu
 from calibrant.errors import InputError
 from calibrant.methods.batched import DeviceMethod, Model, model_of, with_params
-from calibrant.methods.protocol import Batch, Draws, Identity, Result, Runner
+from calibrant.methods.program import Revision, digest, program
+from calibrant.methods.protocol import Batch, Draws, Identity, Method, Result, Runner
+from calibrant.methods.validation import Validated
 from calibrant.study import Study
 
-_OWN = ("padj", "ci_low", "ci_high")
+_OWN = ("padj", "called", "ci_low", "ci_high")
 
-
-_LAPACK = re.compile(r"= (triangular_solve|cholesky|lu|geqrf|qr|svd|eigh?)\b")
+_LAPACK = re.compile(r"lapack_|blas_|stablehlo\.(triangular_solve|cholesky)")
 _TURN = threading.Lock()
 
 
@@ -45,6 +46,8 @@ class JaxMethod:
     function: Callable[..., Any]
     params: Mapping[str, Any] = field(default_factory=dict)
     formula: str | None = None
+    traced: str = ""
+    """The hash of its program on one study, once `as_run_on` has found that."""
 
     def __call__(self, *arguments: Any, **params: Any) -> Any:
         return self.function(*arguments, **{**self.params, **params})
@@ -57,20 +60,18 @@ class JaxMethod:
         returned = self(y.T, model, key)
         nothing = jnp.full(y.shape[1], jnp.nan)
         if not isinstance(returned, Mapping) and jnp.ndim(returned) == 0:
-            auc = jnp.where((returned >= 0) & (returned <= 1), returned, 1.0)
-            return Result(nothing, nothing, auc=auc)
+            return Result(nothing, nothing, auc=jnp.asarray(returned, float))
         columns = returned if isinstance(returned, Mapping) else {"pvalue": returned}
         columns = {name: jnp.asarray(column) for name, column in columns.items()}
         shapes = {name: column.shape for name, column in columns.items()}
         if "pvalue" not in columns or set(shapes.values()) != {y.shape[1:]}:
             raise ValueError(f"it must return {y.shape[1]} p-values, and returned shapes {shapes}")
-        if strange := columns.keys() - {"pvalue", "estimate", "called", *_OWN}:
+        if strange := columns.keys() - {"pvalue", "estimate", *_OWN}:
             raise ValueError(f"it returned {sorted(strange)}, which the referee would not judge")
         p = columns["pvalue"]
         return Result(
             jnp.where(p < 0, jnp.inf, jnp.log(p)),
             columns.get("estimate", nothing),
-            called=columns["called"].astype(bool) if "called" in columns else None,
             **{name: columns.get(name) for name in _OWN},
         )
 
@@ -83,6 +84,7 @@ class JaxMethod:
             source = marshal.dumps(function.__code__).hex()
         name = with_params(function.__name__, self.params)
         description = inspect.getdoc(function) or "The user's JAX function."
+        source += self.traced
         return DeviceMethod(
             name,
             description,
@@ -98,15 +100,28 @@ class JaxMethod:
     def identity(self) -> Identity:
         return self._batched.identity
 
-    @contextmanager
-    def prepare(self, study: Study, level: float) -> Iterator[Runner]:
+    def program(self, study: Study, level: float) -> str:
+        y = jax.ShapeDtypeStruct((len(study.sheet), int(study.varying.sum())), jnp.float32)
         model = model_of(study, level, self.formula)
         try:
-            traced = jax.make_jaxpr(self._test)(study.y, model, jax.random.key(0))
+            return program(self._test, y, model, jax.random.key(0))
         except Exception as error:
             raise InputError(f"JAX cannot run {self.identity.name}: {error}") from error
-        with self._batched.prepare(study, level) as runner:
-            yield _InTurn(runner) if on_cpu() and _LAPACK.search(str(traced)) else runner
+
+    @contextmanager
+    def prepare(self, study: Study, level: float) -> Iterator[Runner]:
+        text = self.program(study, level)
+        current = replace(self._batched, test=Revision(self._test, digest(text)))
+        with current.prepare(study, level) as unchecked:
+            runner = Validated(unchecked)
+            yield _InTurn(runner) if on_cpu() and _LAPACK.search(text) else runner
+
+
+def as_run_on(method: Method, study: Study, level: float) -> Method:
+    """The method, with an identity that covers all that it computes on this study."""
+    if not isinstance(method, JaxMethod):
+        return method
+    return replace(method, traced=digest(method.program(study, level)))
 
 
 def jax_method(function: Callable[..., Any]) -> JaxMethod:

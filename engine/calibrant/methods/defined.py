@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 from calibrant.errors import InputError
-from calibrant.methods.custom import JaxMethod
 
 
 def file_of(text: str) -> str | None:
@@ -22,11 +21,4 @@ def defined(text: str) -> Callable[..., Any]:
         raise InputError(f"Cannot load {path}: {error!r}") from error
     if not callable(found):
         raise InputError(f"{path} defines no function called '{name}'.")
-    return found
-
-
-def defined_method(text: str) -> JaxMethod:
-    if not isinstance(found := defined(text), JaxMethod):
-        path, _, name = text.rpartition(":")
-        raise InputError(f"{path} defines no @calibrant.jax_method called '{name}'.")
     return found

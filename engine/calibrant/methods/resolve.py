@@ -1,7 +1,7 @@
 """From what a user names to a method."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import entry_points
 from os import PathLike
@@ -12,9 +12,13 @@ from calibrant.errors import InputError, unknown
 from calibrant.methods import built_in
 from calibrant.methods.batched import DeviceMethod
 from calibrant.methods.custom import JaxMethod
+from calibrant.methods.defined import defined, file_of
 from calibrant.methods.protocol import Method
 
 MethodLike: TypeAlias = str | PathLike[str] | Method | Callable[..., Any]
+
+HOSTING = ("writes", "sandbox", "timeout", "workers", "scheduler")
+"""The options of a method that runs in processes of its own."""
 
 
 def names_built_in(text: str) -> bool:
@@ -36,16 +40,44 @@ def built_in_named(text: str) -> DeviceMethod:
     return built_in()[name].bind(**params)
 
 
-def resolve(method: MethodLike, formula: str | None = None) -> Method:
-    """A built-in's name, a script, a plain function, or a method already."""
-    if isinstance(method, str) and names_built_in(method):
-        method = built_in_named(method)
-    if formula is not None:
-        if not isinstance(method, DeviceMethod | JaxMethod):
-            raise InputError("A formula applies to built-in and JAX methods. A script has its own.")
-        return replace(method, formula=formula)
-    if isinstance(method, Method):
+def _loaded(method: MethodLike, sandboxed: bool) -> MethodLike:
+    if isinstance(method, str) and file_of(method):
+        if sandboxed:
+            raise InputError(
+                f"{method} is loaded by Calibrant itself, outside any sandbox. To isolate it, "
+                "give a script that defines analyze(data, samples)."
+            )
+        return defined(method)
+    return built_in_named(method) if isinstance(method, str) and names_built_in(method) else method
+
+
+def _hosted(method: MethodLike | None, **options: Any) -> Method:
+    """Scripts and plain functions need processes, which the engine leaves to an entry point."""
+    host: Callable[..., Method] = entry_points(group="calibrant.hosts")["workers"].load()
+    return host(method, **options)
+
+
+def _with_formula(method: Method, formula: str | None) -> Method:
+    if formula is None:
         return method
-    # Scripts and plain functions need processes, which the engine leaves to whoever provides this.
-    host: Callable[[Any], Method] = entry_points(group="calibrant.hosts")["workers"].load()
-    return host(method)
+    if not isinstance(method, DeviceMethod | JaxMethod):
+        raise InputError("A formula applies to built-in and JAX methods. A script has its own.")
+    return replace(method, formula=formula)
+
+
+def resolve_all(methods: Sequence[MethodLike], options: Mapping[str, Any]) -> list[Method]:
+    """The methods, and then each `command` of the options. `HOSTING` goes to those outside."""
+    hosting = {name: options[name] for name in HOSTING if options.get(name) is not None}
+    commands = options.get("command") or ()
+    loaded = [_loaded(method, "sandbox" in hosting) for method in methods]
+    if hosting and not commands and all(isinstance(method, Method) for method in loaded):
+        raise InputError(f"--{next(iter(hosting))} applies to a script or a command only.")
+    resolved = [each if isinstance(each, Method) else _hosted(each, **hosting) for each in loaded]
+    for command in [commands] if isinstance(commands, str) else commands:
+        resolved.append(_hosted(None, command=command, **hosting))
+    return [_with_formula(method, options.get("formula")) for method in resolved]
+
+
+def resolve(method: MethodLike, formula: str | None = None) -> Method:
+    """A built-in's name, a script, FILE.py:FUNCTION, a plain function, or a method already."""
+    return resolve_all([method], {"formula": formula})[0]

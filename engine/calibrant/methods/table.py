@@ -24,6 +24,9 @@ LIKE_PADJ = ".*(padj|adjp|adjust|fdr|qval|bonferroni|holm).*|.*p.*(adj|corrected
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 ROUNDING = 1e-6
 LONGEST_ERROR = 2000
+NO_PVALUE = "It gave no p-value for any feature."
+LOOSEST_CUT = 0.25
+BY_CHANCE = 1e-4
 
 Numbers = NDArray[np.float64]
 
@@ -115,10 +118,19 @@ def _rule_row(table: pd.DataFrame) -> Numbers:
     return row
 
 
+def _cut_by_significance(p: Numbers, features: int) -> bool:
+    """Whether a table leaves out rows, and the rest all have p-values too small for chance."""
+    given = p[~np.isnan(p)]
+    if not len(given) or len(p) >= features:
+        return False
+    return bool(given.max() <= LOOSEST_CUT and given.max() ** len(given) <= BY_CHANCE)
+
+
 class Tables:
     """Reads one method's tables on one study."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, level: float = 0.05) -> None:
+        self._level = level
         self._features = study.data.index
         self._varying = study.varying
         self._optional: list[str] | None = None
@@ -168,6 +180,8 @@ class Tables:
                 "The table has no column of unadjusted p-values. Name it 'pvalue'. "
                 f"Its columns are: {some(table.columns, 20) or 'none'}."
             )
+        if len(p) and np.isnan(p).all():
+            raise TableError(NO_PVALUE)
         padj, called = _agreed(table, PADJ, "padj"), _agreed(table, CALLED, "called")
         alike = list(filter(_holds_probabilities, _named(table, LIKE_PADJ)))
         if padj is None and called is None and alike:
@@ -185,6 +199,8 @@ class Tables:
             names = some(self._features[self._varying][hidden])
             raise TableError(f"The table calls {names} but gives no p-value for them.")
         adjusted = None if padj is None else np.where(untested, np.nan, spread(padj))
+        if listed is None and padj is not None and _cut_by_significance(p, len(log_p)):
+            listed = ~untested  # A reader takes a file of hits for the list, whatever its padj.
         ends = {name: _named(table, pattern) for name, pattern in INTERVAL.items()}
         interval = {name: spread(_numbers(found[0])) for name, found in ends.items() if found}
         return Result(log_p, estimate, padj=adjusted, called=listed, **interval)
@@ -194,6 +210,8 @@ class Tables:
         if np.isnan(result.log_p).all() and result.auc is None and result.rule is None:
             return None
         given = [name for name in Result._fields[2:] if getattr(result, name) is not None]
+        if "padj" in given and "called" in given:  # One table may be cut, and the next whole.
+            given.remove("called")
         if self._optional is None:
             self._optional = given
         if given == self._optional:
@@ -206,14 +224,18 @@ class Tables:
     def batch(self, outcomes: Sequence[Result | str]) -> Batch:
         """Stack results. Text in place of one is why that replicate failed: it tests nothing."""
         errors = [each if isinstance(each, str) else self._mismatch(each) for each in outcomes]
+        results = [each for each in outcomes if not isinstance(each, str)]
+        listing = ["called"] if any(each.called is not None for each in results) else []
         each, shapes = (int(self._varying.sum()),), {"auc": (), "rule": (3,)}
         fields = {
             name: np.full(
                 (len(outcomes), *shapes.get(name, each)), False if name == "called" else np.nan
             )
-            for name in ("log_p", "estimate", *(self._optional or ()))
+            for name in ("log_p", "estimate", *(self._optional or ()), *listing)
         }
         for index, outcome in enumerate(outcomes):
+            if isinstance(outcome, Result) and outcome.called is None and outcome.padj is not None:
+                outcome = outcome._replace(called=outcome.padj <= self._level)
             for name, stacked in fields.items():
                 if errors[index] is None and (values := getattr(outcome, name)) is not None:
                     stacked[index] = values

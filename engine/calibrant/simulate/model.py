@@ -18,6 +18,7 @@ from jax.tree_util import Partial
 
 from calibrant.device import for_one_use
 from calibrant.errors import InputError
+from calibrant.methods.program import Revision
 from calibrant.simulate.plan import Layout
 
 Generative: TypeAlias = Callable[[Layout, jax.Array], Any]
@@ -89,7 +90,7 @@ def key_of(seed: int) -> jax.Array:
 
 def as_argument(model: Generative) -> Generative:
     """A form that a compiled function can take. The built-in's numbers then force no compiling."""
-    return model if isinstance(model, Hierarchical | Partial) else Partial(model)
+    return model if isinstance(model, Hierarchical) else Partial(Revision(model))
 
 
 def generate(model: Generative, layout: Layout, effects: jax.Array, key: jax.Array) -> jax.Array:

@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 import calibrant
-from calibrant.errors import InputError
 from calibrant_loop.cli import options, verbs
 
 
@@ -57,7 +56,6 @@ def _model(text: str | None) -> Any:
 @options.run
 def power(
     method: tuple[str, ...],
-    command: tuple[str, ...],
     model: str | None,
     out: Path | None,
     **given: Any,
@@ -67,9 +65,7 @@ def power(
 
     from calibrant.report.power import render
 
-    if len(method + command) != 1:
-        raise InputError("Give one --method or --command.")
-    (chosen,) = verbs.methods_of(method, command, given)
+    chosen = verbs.at_most_one(method)
     out = out or verbs.new_folder("power")
     Console().print(render(calibrant.power(method=chosen, model=_model(model), out=out, **given)))
     click.echo(f"\nSaved: {out / 'report.html'}")

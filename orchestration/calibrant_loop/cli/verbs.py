@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 T = TypeVar("T", bound="Verdict | Parts | Comparison | Permuted")
 
 EXIT_STATUS = {"CERTIFY": 0, "REVISE": 3, "ESCALATE": 4}
-METHOD_HELP = "A built-in (see `calibrant methods`), FILE.py, FILE.R, or FILE.py:JAX_METHOD."
+METHOD_HELP = "A built-in (see `calibrant methods`), FILE.py, FILE.R, or FILE.py:FUNCTION."
 COMMAND_HELP = "Any program, as in 'tool {data} {samples} {out}'."
 
 
@@ -48,39 +48,10 @@ def show(verb: Callable[..., T], out: Path | None, **given: Any) -> T:
     return result
 
 
-def methods_of(
-    names: tuple[str, ...], commands: tuple[str, ...], given: dict[str, Any]
-) -> list[Any]:
-    """Takes the options of outside methods out of `given`."""
-    from calibrant.methods.defined import defined_method, file_of
-    from calibrant.methods.resolve import names_built_in
-    from calibrant_loop.workers import external
-
-    terms = {name: given.pop(name) for name in ("writes", "sandbox", "timeout", "workers")}
-    methods: list[Any] = []
-    for name in names:
-        if file_of(name):
-            methods.append(defined_method(name))
-        else:
-            methods.append(name if names_built_in(name) else external(name, **terms))
-    on_host = commands or any(not names_built_in(name) and ".py:" not in name for name in names)
-    for option, value in terms.items():
-        if value is not None and not on_host:
-            raise InputError(f"--{option} applies to a script or a command only.")
-    return [*methods, *(external(None, command=command, **terms) for command in commands)]
-
-
-def _spread(methods: list[Any], scheduler: str | None) -> list[Any]:
-    """With the scripts and commands among them on the cluster, if there is one."""
-    if scheduler is None:
-        return methods
-    from calibrant_loop.cluster import on_cluster
-    from calibrant_loop.workers.method import ExternalMethod
-
-    outside = [each for each in methods if isinstance(each, ExternalMethod)]
-    if not outside:
-        raise InputError("--scheduler applies to a script or a command only.")
-    return [on_cluster(each, scheduler) if each in outside else each for each in methods]
+def at_most_one(methods: tuple[str, ...]) -> str | None:
+    if len(methods) > 1:
+        raise InputError("Give one --method. For several, use `calibrant compare`.")
+    return methods[0] if methods else None
 
 
 @click.command()
@@ -92,12 +63,10 @@ def _spread(methods: list[Any], scheduler: str | None) -> list[Any]:
 @options.scheduler
 @options.trial
 @options.run
-def check(method: tuple[str, ...], command: tuple[str, ...], **given: Any) -> None:
+def check(method: tuple[str, ...], **given: Any) -> None:
     """Measure one method's error rate on DATA, and give a verdict."""
-    if len(method + command) != 1:
-        raise InputError("Give one --method or --command. For several, use `calibrant compare`.")
-    (chosen,) = _spread(methods_of(method, command, given), given.pop("scheduler"))
-    raise SystemExit(EXIT_STATUS[show(calibrant.check, method=chosen, **given).verdict])
+    verdict = show(calibrant.check, method=at_most_one(method), **given).verdict
+    raise SystemExit(EXIT_STATUS[verdict])
 
 
 @click.command()
@@ -108,10 +77,9 @@ def check(method: tuple[str, ...], command: tuple[str, ...], **given: Any) -> No
 @options.scheduler
 @options.trial
 @options.run
-def compare(method: tuple[str, ...], command: tuple[str, ...], **given: Any) -> None:
+def compare(method: tuple[str, ...], **given: Any) -> None:
     """Check several methods on the same draws, side by side."""
-    chosen = _spread(methods_of(method, command, given), given.pop("scheduler"))
-    show(calibrant.compare, methods=chosen, **given)
+    show(calibrant.compare, methods=method, **given)
 
 
 @click.command()

@@ -1,6 +1,6 @@
 """An outside method whose runs are spread over a cluster. Draws are made and scored here."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -29,11 +29,11 @@ def _is_failure(outcome: Result | str) -> bool:
 
 @contextmanager
 def _pool(
-    method: ExternalMethod, study: Study, files: Fingerprint
+    method: ExternalMethod, study: Study, level: float, files: Fingerprint
 ) -> Iterator[Callable[[tuple[Draw, int]], Result | str]]:
     """On a worker: a process for each of its threads."""
     method.require_same(study, files)
-    with replace(method, workers=get_worker().state.nthreads).prepare(study, 0) as pool:
+    with replace(method, workers=get_worker().state.nthreads).prepare(study, level) as pool:
         yield lambda run: pool.one(_with_table(run[0], study.sparse), run[1])
 
 
@@ -65,8 +65,12 @@ class ClusterMethod:
     def identity(self) -> Identity:
         return self.method.identity
 
+    @property
+    def recipe(self) -> Mapping[str, str | None] | None:
+        return self.method.recipe
+
     @contextmanager
     def prepare(self, study: Study, level: float) -> Iterator[Runner]:
-        opener = partial(_pool, self.method, study, self.method.fingerprint(study))
+        opener = partial(_pool, self.method, study, level, self.method.fingerprint(study))
         with self.scheduler.serving(opener) as team:
-            yield _Spread(team, Tables(study), self.method.workers)
+            yield _Spread(team, Tables(study, level), self.method.workers)

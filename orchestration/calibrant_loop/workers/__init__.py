@@ -26,11 +26,13 @@ def external(
     sandbox: str | None = None,
     timeout: float | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
 ) -> Method:
     """A method from a script, a function or a command. Its code is read now, once.
 
     `writes` names the table that a script or command writes. `sandbox` is auto, bubblewrap or
-    docker. `timeout` is in seconds per run. Raises InputError for bad use.
+    docker. `timeout` is in seconds per run. `scheduler` is the address of a Dask scheduler, whose
+    workers then run it. Raises InputError for bad use.
     """
     if (method is None) == (command is None):
         raise InputError("Give either --method or --command.")
@@ -63,4 +65,9 @@ def external(
         "writes": writes,
     }
     recipe = None if callable(method) else {**named, "cwd": str(Path.cwd())}
-    return ExternalMethod(form, place, timeout, workers, recipe=recipe)
+    local = ExternalMethod(form, place, timeout, workers, recipe=recipe)
+    if scheduler is None:
+        return local
+    from calibrant_loop.cluster import on_cluster
+
+    return on_cluster(local, scheduler)

@@ -13,6 +13,7 @@ from calibrant.device import cores
 from calibrant.errors import InputError, some
 from calibrant.methods.batched import with_params
 from calibrant.methods.protocol import Identity
+from calibrant.methods.table import Tables
 from calibrant.study import Study
 from calibrant_loop.sandbox import Host, Place, require
 from calibrant_loop.workers.inside import exchange
@@ -114,13 +115,15 @@ class ExternalMethod:
             shutil.copyfile(INSIDE / "exchange.py", template / "calibrant_exchange.py")
             threads = str(max(1, cores() // workers))
             environment = {**SETTINGS, **dict.fromkeys(THREAD_SETTINGS, threads)}
+            environment["CALIBRANT_LEVEL"] = repr(float(level))
             team = []
             for folder in (root / str(number) for number in range(workers)):
                 interpreter = "Rscript" if self.form.in_r else self.place.python
                 command = (interpreter, str(folder / "given" / program))
                 worker = Worker(self.place, command, environment, template, folder)
                 team.append(stack.enter_context(closing(worker)))
-            pool = stack.enter_context(closing(Pool(study, task, team, self.timeout)))
+            pool = Pool(Tables(study, level), task, team, self.timeout)
+            stack.callback(pool.close)
             pool.require_reading(Draw(study.x, None))
             yield pool
 

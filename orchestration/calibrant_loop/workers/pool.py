@@ -13,7 +13,6 @@ import numpy as np
 from calibrant.errors import InputError
 from calibrant.methods.protocol import Batch, Draws, Result
 from calibrant.methods.table import TableError, Tables
-from calibrant.study import Study
 from calibrant_loop.workers.project import mirrored
 from calibrant_loop.workers.task import Draw, Task
 from calibrant_loop.workers.worker import RunError, Worker
@@ -39,9 +38,9 @@ def seeded(draws: Draws) -> Iterator[tuple[Draw, int]]:
 class Pool:
     """Without a `timeout`, the first run that succeeds sets the time limit for the rest."""
 
-    def __init__(self, study: Study, task: Task, team: list[Worker], timeout: float | None):
+    def __init__(self, tables: Tables, task: Task, team: list[Worker], timeout: float | None):
         self._task, self._team, self._timeout = task, team, timeout
-        self._tables = Tables(study)
+        self._tables = tables
         self._threads = ThreadPoolExecutor(len(team))
         self._idle: SimpleQueue[Worker] = SimpleQueue()
         for worker in team:

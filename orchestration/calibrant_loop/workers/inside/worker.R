@@ -92,7 +92,8 @@ local(envir = new.env(parent = baseenv()), {
     samples <- structure(
       lapply(draw$samples$columns, to_column),
       names = draw$samples$names, row.names = ids, class = "data.frame",
-      test = draw$design$test, adjust = draw$design$adjust, unit = draw$design$unit
+      test = draw$design$test, adjust = draw$design$adjust, unit = draw$design$unit,
+      level = as.double(Sys.getenv("CALIBRANT_LEVEL"))
     )
     analyze <- get("analyze", globalenv(), mode = "function")
     hand_in_table(analyze(data, samples))

@@ -50,7 +50,9 @@ def executed(script: Path, name: str) -> Iterator[ModuleType]:
 
 
 def call(analyze: Any) -> None:
-    table = analyze(*exchange.to_arguments(exchange.decode((GIVEN / "draw").read_bytes())))
+    data, samples = exchange.to_arguments(exchange.decode((GIVEN / "draw").read_bytes()))
+    samples.attrs["level"] = float(os.environ["CALIBRANT_LEVEL"])
+    table = analyze(data, samples)
     if isinstance(table, float | np.floating | int):
         table = pd.DataFrame({"auc": [float(table)]})
     if isinstance(table, pd.Series):
@@ -75,6 +77,7 @@ def run(task: exchange.Record, seed: str) -> None:
         call(pickle.loads((GIVEN / "function").read_bytes()))
     elif "command" in task:
         words = [word.replace("{seed}", seed) for word in task["command"]]
+        words = [word.replace("{level}", os.environ["CALIBRANT_LEVEL"]) for word in words]
         words = [word.replace("{tree}", str(TREE)) for word in words]
         if status := subprocess.run(words).returncode:
             sys.exit(f"The command ended with status {status}.")
