@@ -46,8 +46,11 @@ def _from_formula(study: Study, formula: str) -> Matrix:
     from formulaic import Formula, SimpleFormula
     from formulaic.errors import FormulaicError
 
+    from calibrant.study.formula import require_data
+
     design, test = study.design, study.design.test
     try:
+        require_data(formula, study.sheet.columns)
         parsed = Formula(formula)
         if not isinstance(parsed, SimpleFormula):
             raise InputError(f"The formula '{formula}' must have one side only, as in '~ {test}'.")
