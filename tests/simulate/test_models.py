@@ -6,10 +6,11 @@ import pytest
 from scipy.sparse import csc_array
 
 from calibrant import InputError
+from calibrant.simulate.model import pilot
 from calibrant.simulate.plan import balanced, contrast_of, plan_of
 from calibrant.simulate.pooled import Pooled
 from calibrant.simulate.resemblance import resemblance
-from calibrant.simulate.simulation import from_study
+from calibrant.simulate.simulation import from_parameters, from_study
 from calibrant.study import Design, load
 from calibrant.study.sparse import SparseTable
 
@@ -80,3 +81,15 @@ def test_a_size_too_small_for_the_adjustments_is_refused():
     study = load(pd.DataFrame(np.eye(9, 8)), sheet, Design("group", adjust=("age", "weight")))
     with pytest.raises(InputError, match="larger sizes"):
         plan_of(study, 1).of_size(2, study.data, "continuous")
+
+
+@pytest.mark.parametrize("batches", [1, 2])
+def test_the_two_samples_of_a_simulated_pair_are_alike(batches):
+    values = {"paired": True, "batches": batches, "batch_effect": 0}
+    simulation = from_parameters("log", values, 1000, None, 0)
+    study, layout = simulation.of_size(4)
+    y = np.asarray(pilot(simulation.model, layout, 1000, 1))
+    alike = np.corrcoef(y - np.asarray(simulation.model.base))
+    donors = study.sheet["donor"].to_numpy()
+    same = donors[:, None] == donors
+    assert alike[same & ~np.eye(8, dtype=bool)].min() > 0.15 > alike[~same].max()

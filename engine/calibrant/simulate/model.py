@@ -53,6 +53,8 @@ class Hierarchical:
     """The standard deviations of the log library size, or the offset, of units and of cells."""
     outliers: jax.Array
     """The chance that one unit is an outlier in one feature."""
+    donor_noise: jax.Array | None = None
+    """Between donors, and shared by a pair. None if there are no pairs, or they are covariates."""
 
     def __call__(self, layout: Layout, effects: jax.Array) -> jax.Array:
         from numpyro import sample
@@ -74,6 +76,8 @@ class Hierarchical:
         own = (noise("unit", self.noise, units) * jnp.where(outlier, OUTLIER, 1))[layout.unit]
         mean = self.base + layout.covariates @ self.coefficients + shared[layout.unit]
         mean += (layout.x[:, None] - 0.5) * effects * (log(2) if self.counts else 1)
+        if self.donor_noise is not None:
+            mean += draw("donor", Normal(0, self.donor_noise), units, len(effects))[layout.donor]
         if samples > units:
             mean += self.depth[1] * draw("cell depth", Normal(), samples, 1)
             cell = noise("cell", self.cell_noise, samples)

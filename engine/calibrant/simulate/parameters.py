@@ -16,6 +16,7 @@ _RANGES = {
     "reads": (1e-3, 1e7),
     "noise": (1e-3, 10),
     "cell_noise": (1e-3, 10),
+    "donor_noise": (1e-3, 10),
     "outliers": (0, 0.5),
     "batches": (1, 100),
     "hidden": (0, 100),
@@ -40,6 +41,7 @@ class Parameters:
     hidden_effect: float = 0.1
     outliers: float = 0.0
     paired: bool = False
+    donor_noise: float = 0.3
 
     def given(self, values: Mapping[str, Any]) -> Self:
         known = asdict(self)
@@ -65,6 +67,7 @@ class Parameters:
             rng.normal(0, self.hidden_effect, (self.hidden, features)),
             np.array([self.depth, self.cell_depth]),
             np.array(self.outliers),
+            np.array(self.donor_noise) if self.paired else None,
         )
         return Hierarchical(counts, *jax.device_put(arrays))
 

@@ -25,6 +25,8 @@ class Layout:
     """Per sample, the index of its unit."""
     covariates: jax.Array
     """Samples by centred columns: the batches, the pairs and the other adjustments."""
+    donor: jax.Array
+    """Per sample, an index below `units` that the two units of a pair share."""
     units: int = field(metadata={"static": True})
 
 
@@ -60,9 +62,17 @@ class Plan(NamedTuple):
     def layout(self, rows: NDArray[np.intp], unit: NDArray[np.intp]) -> Layout:
         """`rows` gives each unit's template, and `unit` each sample's unit."""
         of_sample = rows[unit]
-        arrays = self.x[of_sample], unit, self.covariates[of_sample]
-        x, index, covariates = jax.device_put(arrays)
-        return Layout(x, index, covariates, len(rows))
+        arrays = self.x[of_sample], unit, self.covariates[of_sample], self._donors(rows)[unit]
+        x, index, covariates, donor = jax.device_put(arrays)
+        return Layout(x, index, covariates, donor, len(rows))
+
+    def _donors(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Each repeat of a template's pair is a new donor."""
+        if not self.paired:
+            return np.arange(len(rows))
+        repeat = pd.Series(rows).groupby(rows).cumcount()
+        template = self.sheet[self.design.unit].to_numpy()[rows]
+        return np.asarray(pd.MultiIndex.from_arrays([template, repeat]).factorize()[0])
 
     def _rows(self, size: int) -> NDArray[np.intp]:
         table = pd.DataFrame({"x": self.x, "block": self.block})

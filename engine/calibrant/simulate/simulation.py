@@ -78,7 +78,7 @@ def from_parameters(
     if isinstance(model, str):
         model = parameters.model(features, name != "log", seed)
         origin, shown = f"The {name} model, set by parameters", asdict(parameters)
-        unused = {"reads": name == "log", "cell_": cells == 1}
+        unused = {"reads": name == "log", "cell_": cells == 1, "donor_": not parameters.paired}
         unused |= {"batch_": parameters.batches == 1, "hidden_": not parameters.hidden}
         prefixes = tuple(prefix for prefix, idle in unused.items() if idle)
         shown = {key: value for key, value in shown.items() if not key.startswith(prefixes)}
