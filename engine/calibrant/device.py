@@ -14,6 +14,7 @@ from jax import lax
 from jax.experimental.compilation_cache import compilation_cache
 from platformdirs import user_cache_dir
 
+from calibrant.compile_cache import repair
 from calibrant.errors import InputError
 
 T = TypeVar("T")
@@ -30,6 +31,7 @@ def _keep_compiled_programs() -> None:
         jax.config.update("jax_compilation_cache_dir", user_cache_dir("calibrant"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
         compilation_cache.reset_cache()
+    repair(jax.config.jax_compilation_cache_dir)  # type: ignore[attr-defined]
 
 
 def choose(kind: str | None = None) -> Any:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import chdir, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +18,15 @@ from calibrant.referee.referee import Referee
 from calibrant.referee.settings import Settings
 from calibrant.referee.verdict import Verdict
 from calibrant.report import record, writer
+from calibrant.report.paths import located
 from calibrant.study import Study
 from calibrant_loop.agents import Model
 from calibrant_loop.runs.desk import Desk, Means, desk_for
 from calibrant_loop.runs.gate import Candidate, Gate, method_in
 from calibrant_loop.runs.inputs import as_judged, reload
 from calibrant_loop.runs.record import RECORD, Event, Run, changed
+from calibrant_loop.workers import external
+from calibrant_loop.workers.recipe import followed
 
 
 def _differences(stored: Verdict, again: Verdict) -> Iterator[str]:
@@ -117,7 +120,7 @@ class Verification:
         with desk_for(nullcontext(Run(folder.resolve())), means) as desk:
             if run.terms["kind"] == "research":
                 return self._research(desk)
-            entry = run.terms["inputs"]["study"]
+            entry = run.inputs["study"]
             for first in run.of("verdict")[:1]:
                 entry = as_judged(entry, record.read(folder / first["folder"]).study)
             if study := self._study(entry):
@@ -129,34 +132,34 @@ class Verification:
 
         if self.data or self.samples:
             raise InputError("A research run reads its data from the paths in its brief alone.")
-        studies = brief.studies_of(desk.run.terms)
+        studies = brief.studies_of(desk.run.inputs)
         if self.rerun and not self.broken:
             self.broken += rerun.differences(desk, studies)
             self.held.append("Its analyses and their calibrations were run again.")
 
     def _attempt(self, desk: Desk, study: Study, judged: Event) -> None:
         folder, candidate = desk.run.folder / judged["folder"], Candidate(**judged["candidate"])
+        if not candidate.built_in:
+            candidate = replace(candidate, method=str(located(candidate.method, desk.run.folder)))
         budget = record.read(folder).settings.max_replicates
         settings = Settings(**{**desk.run.terms["settings"], "max_replicates": budget})
         gate, method = Gate(desk, study, settings, saving=False), method_in(desk, candidate)
         self._verdict(folder, method, lambda _: gate.judge(candidate, method, judged["attempt"]))
 
-    def _checked(self, folder: Path, origin: Mapping[str, Any]) -> None:
+    def _checked(self, folder: Path, origin: Mapping[str, Any], top: Path) -> None:
         """A verdict of `check` or `compare`. Code from a stored path runs only in the sandbox."""
-        from calibrant_loop.workers import external
-
-        study = self._study(as_judged(origin, record.read(folder).study))
-        recipe = dict(origin["method"] or {})
+        paths = {key: located(origin[key], top) for key in ("data", "samples") if origin[key]}
+        study = self._study(as_judged({**origin, **paths}, record.read(folder).study))
+        recipe = origin["method"]
         if not recipe:
             return self._unchecked(f"the method of {folder} was a function")
         if "built_in" in recipe:
             method = safe = resolve(built_in_named(recipe["built_in"]), recipe["formula"])
-        elif not Path(home := recipe.pop("cwd")).is_dir():
-            raise InputError(f"{home}, where the method's code lay, is gone.")
         else:
+            home, arguments = followed(recipe, top)
             with chdir(home):
-                method = external(**recipe)
-                safe = external(**recipe, sandbox="auto") if self.rerun else method
+                method = external(**arguments)
+                safe = external(**arguments, sandbox="auto") if self.rerun else method
         if study:
             device = devices.choose(self.device)
             self._verdict(
@@ -182,7 +185,7 @@ class Verification:
         nested = (folder / name for name in files if Path(name).name == record.VERDICT)
         for path in (paths[0], *nested) if not self.broken else ():
             if origin := json.loads(path.read_bytes()).get("origin"):
-                self._checked(path.parent, origin)
+                self._checked(path.parent, origin, folder)
 
     def of(self, folder: Path) -> "Verification":
         """Whatever cannot be shown to be unchanged counts as broken."""

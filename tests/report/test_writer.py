@@ -1,9 +1,10 @@
 import errno
+import fcntl
 import hashlib
 import json
 import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -11,10 +12,16 @@ import pytest
 from calibrant.errors import InputError
 from calibrant.referee.comparison import Comparison
 from calibrant.report import record, writer
+from calibrant_loop.runs.record import started
 
 
 def listing(folder):
     return {entry.name for entry in folder.iterdir()} - {".lock"}
+
+
+def claim(out, resume=False):
+    with writer.claimed(out, resume):
+        pass
 
 
 def vouched(path):
@@ -78,10 +85,10 @@ def test_method_names_get_safe_distinct_folders(aliased, tmp_path):
 
 def test_claim_makes_the_folder_and_minds_no_other_files(tmp_path):
     out = tmp_path / "deep" / "out"
-    writer.claim(out)
+    claim(out)
     assert not listing(out)
     (out / "notes.txt").touch()
-    writer.claim(out)
+    claim(out)
     assert listing(out) == {"notes.txt"}
 
 
@@ -89,8 +96,8 @@ def test_claim_makes_the_folder_and_minds_no_other_files(tmp_path):
 def test_claim_refuses_a_used_folder_unless_resuming(held, tmp_path):
     (tmp_path / held).touch()
     with pytest.raises(InputError, match=f"{held}.*--out.*--resume"):
-        writer.claim(tmp_path)
-    writer.claim(tmp_path, resume=True)
+        claim(tmp_path)
+    claim(tmp_path, resume=True)
     assert listing(tmp_path) == {held}
 
 
@@ -98,7 +105,7 @@ def test_claim_refuses_a_used_folder_unless_resuming(held, tmp_path):
 def test_claim_refuses_what_cannot_be_a_folder(path, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match=r"Cannot write.*--out"):
-        writer.claim(tmp_path / path, resume=True)
+        claim(tmp_path / path, resume=True)
 
 
 def test_earlier_results_move_aside_whole(permuted, aliased, tmp_path):
@@ -121,10 +128,26 @@ def test_a_full_disk_leaves_the_old_results(permuted, aliased, tmp_path, monkeyp
     assert listing(tmp_path) == {"permute.json", *vouched(tmp_path / "permute.json")}
 
 
-def test_racing_runs_neither_mix_nor_overwrite(permuted, tmp_path):
-    runs = [replace(permuted, table=permuted.table * n, permutations=n) for n in range(16)]
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda run: writer.write(run, tmp_path), runs))
-    records = list(tmp_path.rglob("permute.json"))
-    assert sorted(json.loads(each.read_text())["permutations"] for each in records) == [*range(16)]
-    assert all(vouched(each) == {"results.tsv"} for each in records)
+@pytest.fixture(params=["flock", "no flock"])
+def locks(request, monkeypatch):
+    def absent(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    if request.param == "no flock":
+        monkeypatch.setattr(fcntl, "flock", absent)
+
+
+@pytest.mark.parametrize(
+    "take", [partial(writer.claimed, resume=True), partial(started, terms={}, resume=True)]
+)
+def test_a_folder_takes_one_run_at_a_time(locks, take, tmp_path):
+    with take(tmp_path), pytest.raises(InputError, match="Another process"), take(tmp_path):
+        pass
+    with take(tmp_path):
+        pass
+    assert listing(tmp_path) <= {"record.jsonl"}
+
+
+def test_a_killed_run_does_not_hold_its_folder(locks, tmp_path):
+    (tmp_path / ".holder").write_text(f"{os.uname().nodename} {2**22 + 1}")
+    claim(tmp_path)

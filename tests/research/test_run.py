@@ -148,7 +148,7 @@ def test_a_rule_changed_after_results_is_labelled_and_the_old_one_kept(faulty, t
 
 
 def test_a_rerun_writes_nothing_and_sees_other_data(faulty):
-    run, studies = faulty[1], studies_of(faulty[1].terms)
+    run, studies = faulty[1], studies_of(faulty[1].inputs)
     before = run.hashes(record.files_in(run.folder))
     other = {**run.terms["inputs"]["a"]["simulated"], "seed": 2}
     changed = {"a": register(*bulk(**other)[:2], {"test": "condition"})[0]}

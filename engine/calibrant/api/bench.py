@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from contextlib import chdir
+from contextlib import ExitStack, chdir
 from importlib.metadata import entry_points
 from os import PathLike
 from pathlib import Path
@@ -30,9 +30,8 @@ def _load(data: Any, samples: Any, options: dict[str, Any]) -> Study:
     return load_study(data, samples, cast(StudyOptions, options), StudyOptions)
 
 
-def _claim(out: Path) -> None:
+def _require_own(out: Path) -> None:
     """A grid goes on where it stopped, but takes over no other verb's folder."""
-    writer.claim(out, resume=True)
     others = {*writer.RECORDS, writer.EVIDENCE} - {writer.BENCH}
     if any((out / name).exists() for name in others):
         raise InputError(f"{out} holds the results of something else. Give another --out.")
@@ -63,30 +62,32 @@ def bench(
         scheduler = entry_points(group="calibrant.hosts")["cluster"].load()(scheduler)
     assert not isinstance(scheduler, str)
     here = devices.choose("cpu" if scheduler else device)
-    with jax.default_device(here), progress_bar(Console(stderr=True, quiet=quiet)) as watcher:
+    with jax.default_device(here), ExitStack() as stack:
+        watcher = stack.enter_context(progress_bar(Console(stderr=True, quiet=quiet)))
         with chdir(home):
             run = Run(read, origin, _load)
         if folder:
-            _claim(folder)
+            _require_own(folder)
+            stack.enter_context(writer.claimed(folder, resume=True))
         cells = run.measure(folder and folder / CELLS, device, scheduler, watcher)
-    result = Bench(
-        *tables(cells, read.claim),
-        claim=read.claim,
-        correction=run.settings.listing,
-        replicates=read.replicates,
-        seed=read.seed,
-        methods=run.identities,
-        scenarios=tuple(
-            Drawn(each.scenario, each.size, summarise(each.family.study), each.words)
-            for each in run.worlds
-        ),
-        skipped=tuple(run.skipped),
-        failures={cell.label.method: cell.error for cell in reversed(cells) if cell.error},
-        reused=sum(cell.reused == read.replicates for cell in cells),
-        device="a Dask cluster" if scheduler else devices.describe(here),
-        versions=versions(),
-        seconds=time.perf_counter() - start,
-    )
-    if folder:
-        bench_files.write(result, folder)
+        result = Bench(
+            *tables(cells, read.claim),
+            claim=read.claim,
+            correction=run.settings.listing,
+            replicates=read.replicates,
+            seed=read.seed,
+            methods=run.identities,
+            scenarios=tuple(
+                Drawn(each.scenario, each.size, summarise(each.family.study), each.words)
+                for each in run.worlds
+            ),
+            skipped=tuple(run.skipped),
+            failures={cell.label.method: cell.error for cell in reversed(cells) if cell.error},
+            reused=sum(cell.reused == read.replicates for cell in cells),
+            device="a Dask cluster" if scheduler else devices.describe(here),
+            versions=versions(),
+            seconds=time.perf_counter() - start,
+        )
+        if folder:
+            bench_files.write(result, folder)
     return result

@@ -127,14 +127,13 @@ def running(study: Study, options: StudyOptions) -> Iterator[tuple[Any, Path | N
     device = devices.choose(options.get("device"))
     folder = options.get("out")
     out = None if folder is None else Path(folder)
-    if out:
-        writer.claim(out, bool(options.get("resume")))
-    elif options.get("resume"):
+    if options.get("resume") and not out:
         raise InputError("To resume, give the earlier run's folder with --out.")
-    introduce(study, options, device)
-    console = Console(stderr=True, quiet=options.get("quiet", False))
-    with jax.default_device(device), progress_bar(console) as watcher:
-        yield device, out, watcher
+    with writer.claimed(out, bool(options.get("resume"))):
+        introduce(study, options, device)
+        console = Console(stderr=True, quiet=options.get("quiet", False))
+        with jax.default_device(device), progress_bar(console) as watcher:
+            yield device, out, watcher
 
 
 def settings_of(options: TrialOptions) -> Settings:

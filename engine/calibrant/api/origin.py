@@ -11,10 +11,12 @@ from calibrant.api.options import StudyOptions
 from calibrant.methods.protocol import Method
 from calibrant.methods.resolve import names_built_in
 from calibrant.referee.verdict import Verdict
+from calibrant.report.paths import relative
 from calibrant.report.record import plain
 from calibrant.study import Study
 
 _READING = StudyOptions.__annotations__.keys() - {"seed", "device", "out", "quiet"}
+_PATHS = ("data", "samples", "script", "cwd")
 
 
 def digest(path: Path) -> str:
@@ -39,9 +41,11 @@ def traced(
     verdict: Verdict, study: Study, options: Mapping[str, Any], given: object, method: Method
 ) -> Verdict:
     """With its origin, if it is to be written. `method` is what `given` resolved to."""
-    if options.get("out") is None:
+    if (out := options.get("out")) is None:
         return verdict
-    recipe = getattr(method, "recipe", None)
+    origin, recipe = origin_of(study, options), dict(getattr(method, "recipe", None) or {})
+    for entry in origin, recipe:
+        entry |= {key: relative(entry[key], out) for key in _PATHS if entry.get(key)}
     if isinstance(given, str) and names_built_in(given):
         recipe = {"built_in": given, "formula": options.get("formula")}
-    return replace(verdict, origin={**origin_of(study, options), "method": recipe})
+    return replace(verdict, origin={**origin, "method": recipe or None})

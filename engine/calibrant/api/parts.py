@@ -1,45 +1,101 @@
 """Splitting a question by the levels of a column, and by the contrasts of a factor."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
+import pandas as pd
+from rich.console import Console
+
 from calibrant.api.options import CheckOptions, Sheet, load_study
-from calibrant.errors import InputError, unknown
+from calibrant.errors import InputError, some, unknown
+from calibrant.report import terminal
 from calibrant.study import Study
 from calibrant.study.read import gather
 from calibrant.study.sheet import ManyLevelsError, is_factor
 
 
-def _contrasts(data: Any, samples: Sheet, options: CheckOptions) -> Iterator[tuple[str, Study]]:
+@dataclass
+class PartCounter:
+    """Says how many checks are about to run, and which one is starting."""
+
+    console: Console
+    names: list[str] = field(default_factory=list)
+
+    def announce(self, names: list[str]) -> None:
+        self.names = names
+        self.console.print(
+            terminal.text(
+                f"{len(names):,} checks will run, one for each of: {some(names)}. "
+                "To run fewer, give --levels or --where."
+            )
+        )
+
+    def begin(self, name: str) -> None:
+        if self.names:
+            place = f"Part {self.names.index(name) + 1:,} of {len(self.names):,}"
+            self.console.print(terminal.text(f"{place}: {name}"))
+
+
+def _require_groups(column: pd.Series, option: str) -> None:
+    if column.is_unique:
+        raise InputError(
+            f"'{column.name}' is different for each of the {len(column):,} samples, as an id is. "
+            f"Give --{option} a column that puts them in groups."
+        )
+
+
+def _levels_of(whole: Study, by: str) -> list[str]:
+    if by not in whole.sheet:
+        raise unknown("column", by, whole.sheet.columns)
+    column = whole.sheet[by]
+    if by == whole.design.test or not is_factor(column) or column.isna().any():
+        raise InputError(f"--by needs an untested factor with no gaps, and '{by}' is none.")
+    _require_groups(column, "by")
+    return list(column.cat.categories)
+
+
+def _part(data: Any, samples: Sheet, options: CheckOptions) -> Study | str:
     try:
-        yield "", load_study(data, samples, options, CheckOptions)
-    except ManyLevelsError as error:
-        reference, *others = error.levels
-        for level in others:
-            named: CheckOptions = {**options, "levels": (reference, level)}
-            yield f"{level} vs {reference}", load_study(data, samples, named, CheckOptions)
+        return load_study(data, samples, options, CheckOptions)
+    except InputError as error:
+        return str(error)
 
 
 def studies_of(
-    data: Any, samples: Sheet, options: CheckOptions, by: str | None
+    data: Any,
+    samples: Sheet,
+    options: CheckOptions,
+    by: str | None,
+    announce: Callable[[list[str]], None] = lambda names: None,
 ) -> Iterator[tuple[str, Study | str]]:
-    """Each part's name, and its study or why it has none. An undivided study has no name."""
+    """Each part's name, and its study or why it has none. An undivided study has no name.
+
+    `announce` is first given the names of all the parts, if the study is divided.
+    """
     data = gather(data, samples, options.get("layer"))
-    for contrast, whole in _contrasts(data, samples, options):
-        if by is None:
-            yield contrast, whole
-            continue
-        if by not in whole.sheet:
-            raise unknown("column", by, whole.sheet.columns)
-        column, levels = whole.sheet[by], None if whole.design.interaction else whole.design.levels
-        if by == whole.design.test or not is_factor(column) or column.isna().any():
-            raise InputError(f"--by needs an untested factor with no gaps, and '{by}' is none.")
-        for level in column.cat.categories:
-            where = {**(options.get("where") or {}), by: level}
-            part: Study | str
-            try:
-                narrowed: CheckOptions = {**options, "where": where, "levels": levels}
-                part = load_study(data, samples, narrowed, CheckOptions)
-            except InputError as error:
-                part = str(error)
-            yield f"{level}: {contrast}" if contrast else level, part
+    try:
+        whole, parts = load_study(data, samples, options, CheckOptions), {"": options}
+    except ManyLevelsError as error:
+        first, *others = error.levels
+        parts = {f"{level} vs {first}": {**options, "levels": (first, level)} for level in others}
+        whole = load_study(data, samples, next(iter(parts.values())), CheckOptions)
+        _require_groups(whole.sheet[whole.design.test], "test")
+    if by is not None:
+        usual = None if whole.design.interaction else whole.design.levels
+        parts = {
+            ": ".join(filter(None, [level, contrast])): {
+                **own,
+                "where": {**(options.get("where") or {}), by: level},
+                "levels": own["levels"] if contrast else usual,
+            }
+            for contrast, own in parts.items()
+            for level in _levels_of(whole, by)
+        }
+    if "" in parts:
+        yield "", whole
+        return
+    del whole
+    announce(list(parts))
+    for name, own in parts.items():
+        yield name, _part(data, samples, own)

@@ -92,6 +92,6 @@ def power(
         resolved = as_run_on(resolved, simulation.of_size(question.sizes[0])[0], settings.level)
         facts = options.get("batch_size"), None if data is None else summarise(study)
         result = measure_power(simulation, resolved, question, settings, device, watcher, *facts)
-    if out:
-        simulated.write(result, out)
+        if out:
+            simulated.write(result, out)
     return result

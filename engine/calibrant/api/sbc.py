@@ -52,14 +52,13 @@ def sbc(
     require_whole("batch_size", batch_size, 1)
     settings = Settings("coverage", level, risk, seed, max_replicates=max_replicates)
     chosen = devices.choose(device)
-    if out is not None:
-        writer.claim(Path(out))
-    with jax.default_device(chosen), progress_bar(Console(stderr=True, quiet=quiet)) as watcher:
+    folder, console = None if out is None else Path(out), Console(stderr=True, quiet=quiet)
+    with writer.claimed(folder), jax.default_device(chosen), progress_bar(console) as watcher:
         program = partial(model, *args, **(kwargs or {}))
         experiment = Experiment(
             program, infer or nuts(), _names(observed), _names(parameters), batch_size
         )
         result = calibrate(experiment, settings, chosen, watcher)
-    if out is not None:
-        simulated.write(result, Path(out))
+        if folder:
+            simulated.write(result, folder)
     return result

@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, Unpack
 
+from rich.console import Console
+
 from calibrant import device as devices
 from calibrant import permutation
 from calibrant.api.options import (
@@ -19,7 +21,7 @@ from calibrant.api.options import (
     settings_of,
 )
 from calibrant.api.origin import traced
-from calibrant.api.parts import studies_of
+from calibrant.api.parts import PartCounter, studies_of
 from calibrant.errors import InputError
 from calibrant.methods.custom import as_run_on
 from calibrant.methods.resolve import MethodLike, resolve_all
@@ -52,18 +54,20 @@ def check(
 
     `data` is a DataFrame of features by samples with its sheet `samples`, an AnnData whose `.obs`
     is the sheet, or the path of either. `method` is a built-in's name, a script, a plain function
-    `analyze(data, samples)`, a `jax_method`, or FILE.py:FUNCTION; or give `command`. The
-    design is `test`, and optionally `levels`,
-    `adjust` and `unit`; `CheckOptions` lists the rest. Nothing is written unless `out` is given.
+    `analyze(data, samples)`, a `jax_method`, or FILE.py:FUNCTION; `command` takes its place. The
+    design is `test`, and optionally `levels`, `adjust` and `unit`; `CheckOptions` lists the rest.
+    Nothing is written unless `out` is given.
 
     With `by`, or a tested factor of more than two levels and no `levels`, it returns `Parts`: a
     verdict for each level of `by`, and for each level against the reference.
     """
     settings, resolved = settings_of(options), one_method(method, options)
     verdicts, skipped = {}, {}
+    counter = PartCounter(Console(stderr=True, quiet=options.get("quiet", False)))
     with ExitStack() as stack:
         run = None
-        for name, study in studies_of(data, samples, options, by):
+        for name, study in studies_of(data, samples, options, by, counter.announce):
+            counter.begin(name)
             if isinstance(study, str):
                 skipped[name] = study
                 continue
@@ -74,11 +78,11 @@ def check(
             current = as_run_on(resolved, study, settings.level)
             verdict = referee.judge(current, watcher, out and out / writer.EVIDENCE)
             verdicts[name] = traced(verdict, study, _of_part(options, study, by), method, resolved)
-    if not verdicts:
-        raise InputError(f"No level of '{by}' can be checked. {next(iter(skipped.values()))}")
-    result = verdicts.get("") or Parts(verdicts, skipped)
-    if out:
-        writer.write(result, out)
+        if not verdicts:
+            raise InputError(f"No part can be checked. {next(iter(skipped.values()))}")
+        result = verdicts.get("") or Parts(verdicts, skipped)
+        if out:
+            writer.write(result, out)
     return result
 
 
@@ -106,8 +110,8 @@ def compare(
             for verdict, given, each in zip_longest(verdicts, methods, resolved)
         ]
         comparison = side_by_side(referee, resolved, verdicts, watcher)
-    if out:
-        writer.write(comparison, out)
+        if out:
+            writer.write(comparison, out)
     return comparison
 
 
@@ -131,8 +135,8 @@ def permute(
             lambda done, total: watcher(Progress("permute", "Relabelling", done, total, ())),
             statistic=statistic,
         )
-    facts = {"seed": seed, "device": devices.describe(device), "versions": versions()}
-    permuted = replace(permuted, provenance={"study": summarise(study), **facts})
-    if out:
-        writer.write(permuted, out)
+        facts = {"seed": seed, "device": devices.describe(device), "versions": versions()}
+        permuted = replace(permuted, provenance={"study": summarise(study), **facts})
+        if out:
+            writer.write(permuted, out)
     return permuted

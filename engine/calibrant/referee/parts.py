@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from calibrant.findings.finding import Finding
 from calibrant.referee.verdict import Decision, Verdict
 
 
@@ -22,6 +23,32 @@ class Parts:
         if "REVISE" in decisions:
             return "REVISE"
         return "CERTIFY" if decisions == {"CERTIFY"} and not self.skipped else "ESCALATE"
+
+    @property
+    def reason(self) -> str:
+        """A line for each part."""
+        rows = self.table.itertuples()
+        return "\n".join(f"{row.Index}: {row.verdict}. {row.reason}" for row in rows)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(finding for each in self.verdicts.values() for finding in each.findings)
+
+    @property
+    def codes(self) -> str:
+        return ", ".join(dict.fromkeys(finding.code for finding in self.findings))
+
+    @property
+    def discoveries(self) -> int | None:
+        """Over all the lists."""
+        counts = self.table["discoveries"].dropna()
+        return int(counts.sum()) if len(counts) else None
+
+    @property
+    def results(self) -> pd.DataFrame | None:
+        """The tables of the parts in which the method ran, by part and feature."""
+        tables = {name: v.results for name, v in self.verdicts.items() if v.results is not None}
+        return pd.concat(tables, names=["part"]) if tables else None
 
     @property
     def table(self) -> pd.DataFrame:

@@ -4,11 +4,10 @@ Files are written whole in a hidden folder and then renamed into place, the JSON
 folder with a record is complete, and a kill or a full disk damages nothing that was there.
 """
 
-import fcntl
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -21,6 +20,7 @@ from calibrant.referee.comparison import Comparison
 from calibrant.referee.parts import Parts
 from calibrant.referee.verdict import Summary, Verdict
 from calibrant.report import page, record, tables, words
+from calibrant.report.lock import LOCK, exclusive
 
 EVIDENCE, EARLIER = "evidence", "earlier"
 PAGE, _TABLE = "report.html", "compare.tsv"
@@ -117,15 +117,24 @@ def _writing(out: Path) -> Iterator[None]:
         ) from error
 
 
-def claim(out: Path, resume: bool = False) -> None:
-    """Make sure, before any work is done, that `out` can take the results."""
-    with _writing(out), TemporaryFile(dir=out):
-        held = _results_in(out) + ([f"{EVIDENCE}/"] if (out / EVIDENCE).exists() else [])
-    if held and not resume:
+def _require_unused(out: Path) -> None:
+    if held := _results_in(out) + ([f"{EVIDENCE}/"] if (out / EVIDENCE).exists() else []):
         raise InputError(
             f"{out} already holds a run ({some(held)}). Give another --out, or add --resume to "
             f"continue it: its results then move to {out / EARLIER}."
         )
+
+
+@contextmanager
+def claimed(out: Path | None, resume: bool = False) -> Iterator[None]:
+    """Keep `out`, if there is one, for this run alone: from before its work until it is written."""
+    with ExitStack() as stack:
+        if out:
+            with _writing(out), TemporaryFile(dir=out):
+                stack.enter_context(exclusive(stack.enter_context((out / LOCK).open("a")), out))
+                if not resume:
+                    _require_unused(out)
+        yield
 
 
 def write(result: Verdict | Parts | Comparison | Permuted, out: Path) -> None:
@@ -135,11 +144,9 @@ def write(result: Verdict | Parts | Comparison | Permuted, out: Path) -> None:
 def publish(contents: Callable[[], dict[str, bytes]], out: Path) -> None:
     """Write the files that `contents` gives, by path and with the record last.
 
-    Results that are in `out`, from an earlier run or a racing one, move to `earlier/N`.
+    The caller has `out` to itself. Results that are there already move to `earlier/N`.
     """
-    with _writing(out), (out / ".lock").open("a") as lock:
-        with suppress(OSError):  # some cluster file systems have no locks
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    with _writing(out):
         files = contents()
         with TemporaryDirectory(prefix=".writing-", dir=out) as staging:
             for name, content in files.items():

@@ -3,14 +3,13 @@
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from calibrant.study import Study
 from calibrant_loop.blocks import inside
 from calibrant_loop.blocks.block import Block
 from calibrant_loop.runs.record import files_in
-from calibrant_loop.sandbox import Job, Place, run
+from calibrant_loop.sandbox import Job, Place, run, scratch_folder
 from calibrant_loop.workers.arguments import arguments
 from calibrant_loop.workers.inside import exchange
 from calibrant_loop.workers.method import SETTINGS
@@ -56,8 +55,7 @@ def execute(
     place: Place, block: Block, inputs: Mapping[str, Path], output: Path | None, seconds: float
 ) -> Ran:
     """Run a block on copies of its inputs, and bring the plain files that it wrote to `output`."""
-    with TemporaryDirectory(prefix="calibrant-", ignore_cleanup_errors=True) as scratch:
-        home = Path(scratch).resolve()
+    with scratch_folder() as home:
         _copy(inputs, home / "input")
         (home / "entry.py").write_text(program([block]), "utf-8")
         outcome = run(place, Job((place.python, "entry.py"), home, (), SETTINGS), seconds)

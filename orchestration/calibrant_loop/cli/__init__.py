@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from calibrant.errors import InputError
+from calibrant_loop.cli.stopping import stoppable
 
 
 class _BadInput(click.ClickException):
@@ -15,6 +16,11 @@ class _BadInput(click.ClickException):
 
 
 class _Commands(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """As the program itself, which may handle the process's signals."""
+        with stoppable():
+            return super().__call__(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -2,6 +2,8 @@
 
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -22,9 +24,28 @@ METHOD_HELP = "A built-in (see `calibrant methods`), FILE.py, FILE.R, or FILE.py
 COMMAND_HELP = "Any program, as in 'tool {data} {samples} {out}'."
 
 
+def _made(folder: Path) -> bool:
+    """False if it was there. Any other error is reported when the run claims the folder."""
+    with suppress(OSError):
+        folder.parent.mkdir(exist_ok=True)
+    try:
+        folder.mkdir()
+    except OSError as error:
+        return not isinstance(error, FileExistsError)
+    return True
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
 def new_folder(verb: str) -> Path:
+    """It is made at once, so that commands which start together get one each."""
     folders = (Path("calibrant-out") / f"{verb}-{number}" for number in count(1))
-    return next(folder for folder in folders if not folder.exists())
+    folder = next(filter(_made, folders))
+    click.get_current_context().call_on_close(partial(_remove_if_empty, folder))
+    return folder
 
 
 def show(verb: Callable[..., T], out: Path | None, **given: Any) -> T:

@@ -11,6 +11,7 @@ from calibrant.findings.finding import Remedy
 from calibrant.findings.inflation import sound_method
 from calibrant.methods.resolve import names_built_in, resolve
 from calibrant.referee.hearing import critique
+from calibrant.report.paths import relative
 from calibrant_loop.experience.reflection import reflect
 from calibrant_loop.loop import analysts, progress
 from calibrant_loop.runs.desk import Means, desk_for
@@ -75,7 +76,8 @@ class Loop:
         else:
             candidate = self.first or Candidate(sound_method(study, self.gate.settings.claim))
         if not candidate.built_in:
-            now.save(Path(candidate.method).name, Path(candidate.method).read_bytes())
+            script = self.gate.desk.run.folder / candidate.method
+            now.save(script.name, script.read_bytes())
         read = self.by_model and not (candidate.built_in or flawed)
         name = " with ".join(filter(None, [Path(candidate.method).name, candidate.correction]))
         return Choice("written" if read else "chosen", name, {"candidate": asdict(candidate)})
@@ -118,7 +120,9 @@ def rounds_of(passes: list[Event]) -> list[list[Event]]:
     return [passes[start:end] for start, end in zip(starts, [*starts[1:], None], strict=False)]
 
 
-def _first(method: str | PathLike[str] | None, means: Means, **own: Any) -> tuple[Any, Any]:
+def _first(
+    method: str | PathLike[str] | None, means: Means, out: Path, **own: Any
+) -> tuple[Any, Any]:
     """The user's own first choice, and the hash of its code."""
     if method is None:
         for name in filter(own.get, own):
@@ -130,7 +134,7 @@ def _first(method: str | PathLike[str] | None, means: Means, **own: Any) -> tupl
         return Candidate(str(method), **own), resolve(str(method), own["formula"]).identity.sha256
     require(means.sandbox)
     identity = script_form(Path(method), own["writes"], fenced=True).identity
-    return Candidate(str(Path(method).absolute()), **own), identity.sha256
+    return Candidate(relative(method, out), **own), identity.sha256
 
 
 def analyze(
@@ -150,7 +154,7 @@ def analyze(
     """
     means = Means.take(options)
     own = {name: options.pop(name, None) for name in ("formula", "correction", "writes")}
-    first, code = _first(method, means, **own)
+    first, code = _first(method, means, Path(out), **own)
     settings, fixed = settings_for(options, attempts)
     study, entry = register(data, samples, options)
     terms: dict[str, Any] = {"kind": "analyze", "inputs": {"study": entry}, "settings": fixed}

@@ -104,10 +104,10 @@ def register(front: Front, path: Path) -> tuple[dict[str, Study], dict[str, Any]
     return studies, entries
 
 
-def studies_of(terms: Mapping[str, Any]) -> dict[str, Study]:
+def studies_of(entries: Mapping[str, Any]) -> dict[str, Study]:
     """A run's studies, loaded or simulated again. Raises InputError unless they are the same."""
     studies = {}
-    for name, entry in terms["inputs"].items():
+    for name, entry in entries.items():
         if entry["simulated"]:
             data, samples = _simulated(name, entry["simulated"])
             studies[name], _ = inputs.register(data, samples, entry["options"])

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, get_args
 
 from pydantic import Field, ValidationError
@@ -20,6 +19,7 @@ from calibrant_loop.research.results import RESULTS, Results, Status
 from calibrant_loop.research.schema import read
 from calibrant_loop.research.state import Project
 from calibrant_loop.runs.driver import Choice, Pass, Phase, latest
+from calibrant_loop.sandbox import scratch_folder
 
 Chain = dict[str, Any]
 """The `blocks` as they last ran, the path of each one's `code`, the `files` that they left, and
@@ -142,7 +142,7 @@ def execute(project: Project, now: Pass) -> Choice:
     known, chains, parts, faults = dict(now.latest("chains", {})), {}, {}, {}
     for name in dict.fromkeys(plan["measured_on"].values()):
         analysis = _written(project, now, name, known)
-        with TemporaryDirectory(prefix="calibrant-") as scratch:
+        with scratch_folder() as scratch:
             chain.lay_out(project.studies[name], study := Path(scratch, "study"))
             made = _build(project, now, name, analysis.blocks, study)
         known[name] = chains[name] = {**made, "approach": analysis.approach}

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from calibrant.errors import InputError
@@ -17,6 +16,7 @@ from calibrant_loop.research.executing import Chain, measuring
 from calibrant_loop.research.results import RESULTS, Results
 from calibrant_loop.research.schema import read
 from calibrant_loop.runs.desk import Desk
+from calibrant_loop.sandbox import scratch_folder
 
 
 def _numbers(value: Any, path: str = "") -> Iterator[tuple[str, float]]:
@@ -33,7 +33,7 @@ def _stored(path: Path) -> dict[str, float]:
 
 
 def _chain(desk: Desk, study: Study, made: Chain) -> Iterator[str]:
-    with TemporaryDirectory(prefix="calibrant-") as scratch:
+    with scratch_folder() as scratch:
         chain.lay_out(study, Path(scratch, "study"))
         folders = [Path(scratch, "study")]
         for number, block in enumerate(measuring([Block(**each) for each in made["blocks"]])):

@@ -27,7 +27,7 @@ class Candidate:
     """What is put before the referee."""
 
     method: str
-    """A built-in, or a script: by its path within the run, or its absolute path if the user's."""
+    """A built-in, or a script: by its path from the run's folder."""
     formula: str | None = None
     correction: Correction | None = None
     writes: str | None = None

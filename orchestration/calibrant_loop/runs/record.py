@@ -4,20 +4,22 @@ Each line holds the hash of itself and of the line before, and the hashes of the
 vouches for. So the last hash, the seal, covers the whole run.
 """
 
-import fcntl
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from calibrant.errors import InputError, some
+from calibrant.report.lock import HOLDER, LOCK, exclusive
+from calibrant.report.paths import located, relative
 
 FORMAT = 1
 RECORD = "record.jsonl"
+_PATHS = ("data", "samples")
 
 Event: TypeAlias = dict[str, Any]
 
@@ -34,6 +36,13 @@ def files_in(folder: Path) -> list[Path]:
 def changed(folder: Path, files: Mapping[str, str]) -> list[str]:
     paths = {name: folder / name for name in files}
     return [name for name, at in paths.items() if not at.is_file() or sha256(at) != files[name]]
+
+
+def _with_paths(inputs: Mapping[str, Any], change: Callable[[str], object]) -> dict[str, Any]:
+    return {
+        name: entry | {key: str(change(entry[key])) for key in _PATHS if entry.get(key)}
+        for name, entry in inputs.items()
+    }
 
 
 def _line(event: Event, before: str) -> bytes:
@@ -72,6 +81,11 @@ class Run:
         """What the user fixed at the start."""
         return dict(self.events[0]["terms"])
 
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """Each study's entry in the terms, with the paths at which its files lie now."""
+        return _with_paths(self.terms["inputs"], lambda stored: located(stored, self.folder))
+
     def of(self, event: str, /, **fields: object) -> list[Event]:
         wanted = {"event": event, **fields}.items()
         return [each for each in self.events if wanted <= each.items()]
@@ -103,7 +117,7 @@ class Run:
 
     def loose(self) -> list[Path]:
         """The other files: reports, saved evidence, and the work of interrupted passes."""
-        known = {RECORD, *self.vouched}
+        known = {RECORD, LOCK, HOLDER, *self.vouched}
         return [path for path in files_in(self.folder) if self.name(path) not in known]
 
     def require_unchanged(self) -> None:
@@ -121,11 +135,7 @@ class Run:
 def opened(folder: Path) -> Iterator[Run]:
     """An existing run, for this process alone to add to."""
     folder = Run(folder).folder.resolve()
-    with (folder / RECORD).open("r+b") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise InputError(f"Another process is working in {folder}. Wait for it.") from error
+    with (folder / RECORD).open("r+b") as file, exclusive(file, folder):
         run = Run(folder)
         run.require_unchanged()
         file.truncate(run.path.stat().st_size - len(run.torn))  # a line that a kill cut short
@@ -143,6 +153,8 @@ def started(folder: Path, terms: Mapping[str, Any], resume: bool = False) -> Ite
         (folder / RECORD).touch()
     except OSError as error:
         raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from error
+    if "inputs" in terms:
+        terms = {**terms, "inputs": _with_paths(terms["inputs"], lambda at: relative(at, folder))}
     with opened(folder) as run:
         if not run.events:
             run.add("start", format=FORMAT, terms=terms)
@@ -158,4 +170,6 @@ def _differences(first: Any, second: Any, name: str = "") -> list[str]:
     if isinstance(first, dict) and isinstance(second, dict):
         keys = {**first, **second}
         return [each for key in keys for each in _differences(first.get(key), second.get(key), key)]
+    if name in (*_PATHS, "method") and isinstance(first, str) and isinstance(second, str):
+        first, second = Path(first).name, Path(second).name  # A file may move: its hash is a term.
     return [] if first == second else [name]

@@ -9,8 +9,20 @@ from calibrant_loop.sandbox.files import collect
 from calibrant_loop.sandbox.host import Host
 from calibrant_loop.sandbox.interface import Job, Limits, Place, run
 from calibrant_loop.sandbox.process import Outcome, Process
+from calibrant_loop.sandbox.scratch import scratch_folder
 
-__all__ = ["Host", "Job", "Limits", "Outcome", "Place", "Process", "collect", "require", "run"]
+__all__ = [
+    "Host",
+    "Job",
+    "Limits",
+    "Outcome",
+    "Place",
+    "Process",
+    "collect",
+    "require",
+    "run",
+    "scratch_folder",
+]
 
 BACK_ENDS: dict[str, Callable[[], Place]] = {"bubblewrap": Bubblewrap, "docker": Docker}
 

@@ -156,7 +156,7 @@ def edit(
             raise unknown("current step", step, current)
         block = _edited(tree[step].block, Path(code) if code else None, parameters or {})
         settings = replace(Settings(**run.terms["settings"]), max_replicates=max_replicates)
-        gate = Gate(desk, reload(run.terms["inputs"]["study"]), settings)
+        gate = Gate(desk, reload(run.inputs["study"]), settings)
         desk.sandbox.versions("python")  # Without a sandbox, nothing is recorded.
         # After an edit that failed, the step that it was to replace still stands.
         old = tree[step].original if tree[step].original.live else tree[step]

@@ -13,6 +13,7 @@ from calibrant_loop.sandbox import Host, require
 from calibrant_loop.workers.command import command_form
 from calibrant_loop.workers.function import function_form
 from calibrant_loop.workers.method import ExternalMethod
+from calibrant_loop.workers.recipe import recipe_of
 from calibrant_loop.workers.script import script_form
 
 __all__ = ["external"]
@@ -59,12 +60,7 @@ def external(
         raise InputError(f"A method is a name, a script or a function, not {type(method)}.")
     if form.in_r and sandbox is None and shutil.which("Rscript") is None:
         raise InputError(f"{method} needs R, and Rscript is not on the PATH. Install R.")
-    named = {
-        "method": None if method is None else str(method),
-        "command": command,
-        "writes": writes,
-    }
-    recipe = None if callable(method) else {**named, "cwd": str(Path.cwd())}
+    recipe = None if callable(method) else recipe_of(method, command, writes)
     local = ExternalMethod(form, place, timeout, workers, recipe=recipe)
     if scheduler is None:
         return local

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from calibrant.device import cores
@@ -15,7 +14,7 @@ from calibrant.methods.batched import with_params
 from calibrant.methods.protocol import Identity
 from calibrant.methods.table import Tables
 from calibrant.study import Study
-from calibrant_loop.sandbox import Host, Place, require
+from calibrant_loop.sandbox import Host, Place, require, scratch_folder
 from calibrant_loop.workers.inside import exchange
 from calibrant_loop.workers.parameters import bound
 from calibrant_loop.workers.pool import Pool
@@ -57,7 +56,7 @@ class ExternalMethod:
     """None means one per core of the machine that it runs on."""
     params: Mapping[str, Any] = field(default_factory=dict)
     recipe: Mapping[str, str | None] | None = None
-    """For a verdict's `origin`: the arguments of `external`, and the `cwd` that they hold in."""
+    """For a verdict's `origin`: see `recipe_of`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """On another machine it uses that machine's sandbox of the same kind."""
@@ -79,8 +78,8 @@ class ExternalMethod:
     @contextmanager
     def _laid_out(self, study: Study) -> Iterator[tuple[Path, Task]]:
         """A scratch folder's template, of which each worker is given a copy, and their task."""
-        with TemporaryDirectory(prefix="calibrant-", ignore_cleanup_errors=True) as root:
-            template = Path(root).resolve() / "template"
+        with scratch_folder() as root:
+            template = root / "template"
             (template / "tree").mkdir(parents=True)
             task = self.form.task(study, template)
             if self.params:

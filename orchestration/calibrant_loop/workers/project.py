@@ -141,6 +141,10 @@ class Project:
             key=lambda base: sum(map(Path.is_file, _named(strings, [base]))),
         )
 
+    def uses(self, folder: Path) -> bool:
+        """Whether its strings lead from `folder` to any file."""
+        return any(map(Path.is_file, _named(self.strings, [folder])))
+
     def named(self, cwd: Path) -> set[Path]:
         return _named(self.strings, (*self.bases, cwd))
 

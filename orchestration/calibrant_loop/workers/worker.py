@@ -1,6 +1,7 @@
 """One long-lived worker process, as the host sees it."""
 
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -31,6 +32,12 @@ def _why(outcome: Outcome, seconds: float) -> str:
     return f"Its process ended with status {outcome.status}."
 
 
+def _without_folders(text: str, tree: Path) -> str:
+    """An error's text stands in pages that are sent on, so it names files without their folders."""
+    text = re.sub(rf"""(?<=File ")/[^"\n]*/|{re.escape(str(tree))}[^\s"']*/""", "", text)
+    return text.replace(f"{Path.home()}/", "~/") if Path.home().name else text
+
+
 class Worker:
     """The host writes only to `given`, which a sandbox mounts read-only."""
 
@@ -55,7 +62,7 @@ class Worker:
         mark = secrets.token_hex()
         self._process.send(f"{mark} {seed}".strip())
         outcome = self._process.wait(seconds, until=mark)
-        printed = outcome.output.replace(str(self._home / "tree"), "").strip()
+        printed = _without_folders(outcome.output, self._home / "tree").strip()
         if outcome.status is not None:
             raise RunError(f"{printed}\n{_why(outcome, seconds)}".strip())
         return printed
