@@ -100,3 +100,15 @@ def test_damaged_replicates_of_a_grid_are_run_again(grid):
         path.write_bytes(content)
     again = run(grid, out=grid.parent / "out")
     pd.testing.assert_frame_equal(again.losses, whole.losses, check_exact=True)
+
+
+def test_a_script_is_stale_after_an_upgrade_or_a_change_to_a_file_elsewhere(grid, monkeypatch):
+    (elsewhere := grid.parent / "site/table.txt").parent.mkdir()
+    elsewhere.write_text("1")
+    change(grid.parent / "script.py", "import math", f"TABLE = {str(elsewhere)!r}\nimport math")
+    monkeypatch.syspath_prepend(elsewhere.parent)
+    assert not reusable(grid) and reusable(grid) == set("zs")
+    elsewhere.write_text("12")
+    assert reusable(grid) == {"z"}
+    (elsewhere.parent / "tool-2.0.dist-info").mkdir()
+    assert reusable(grid) == {"z"}

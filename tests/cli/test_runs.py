@@ -117,8 +117,8 @@ def test_a_truncated_program_is_removed_from_the_cache(tmp_path):
 def test_parts_are_announced_and_counted_and_read_as_a_verdict_does(capsys):
     parts = check("ols", twins(["control", "low", "high"] * 4), adjust="twin", quiet=False)
     told = capsys.readouterr().err
-    assert told.startswith("2 checks will run") and "Part 2 of 2: low vs control" in told
-    assert parts.reason.startswith("high vs control: ESCALATE. ")
+    assert told.startswith("2 checks will run") and "Part 2 of 2: high vs control" in told
+    assert parts.reason.startswith("low vs control: ESCALATE. ")
     assert (parts.codes, len(parts.findings), parts.results) == ("aliased-design", 2, None)
 
 

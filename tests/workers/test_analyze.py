@@ -197,3 +197,18 @@ def test_bad_use_is_explained(tmp_path, method, options, message):
     write(tmp_path / "a.py", "print(1)")
     with pytest.raises(InputError, match=message):
         external(method, **options)
+
+
+def test_the_hash_of_a_function_covers_the_users_other_modules(tmp_path, monkeypatch):
+    write(tmp_path / "my_tests.py", "import my_scale\ndef test(data): return data")
+    write(tmp_path / "my_scale.py", "BY = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    from my_tests import test
+
+    def analyze(data, samples):
+        return test(data)
+
+    before = external(analyze).identity.sha256
+    assert external(analyze).identity.sha256 == before
+    write(tmp_path / "my_scale.py", "BY = 10")
+    assert external(analyze).identity.sha256 != before

@@ -82,7 +82,7 @@ def test_each_failure_is_told_in_the_scripts_own_words(tmp_path, name, code, own
 def test_a_traceback_names_the_users_file_and_none_of_ours(tmp_path):
     script = write(tmp_path / "a.py", "def analyze(data, samples):\n    return 1 / 0")
     (error,) = run_on(external(script, workers=1), small_study()).errors
-    assert f'File "{script}", line 2' in error and "worker" not in error.replace(str(script), "")
+    assert 'File "a.py", line 2' in error and "worker" not in error
 
 
 def test_the_first_run_sets_the_default_time_limit(monkeypatch):
@@ -120,10 +120,10 @@ def test_no_worker_outlives_the_program(tmp_path, ending):
         while not started.exists():
             assert parent.poll() is None
             time.sleep(0.05)
-        assert len(survivors(str(scratch), seconds=0)) == 2
+        assert len(survivors(str(scratch), seconds=0)) == 3  # two workers, and the sweeper
         parent.send_signal(ending)
         parent.wait(10)
     finally:
         parent.kill()
     assert not survivors(str(scratch))
-    assert ending == signal.SIGKILL or not list(scratch.iterdir())
+    assert not list(scratch.iterdir())

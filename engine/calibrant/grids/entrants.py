@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from calibrant.errors import InputError
@@ -27,6 +28,10 @@ class Entrant:
     @property
     def hosted(self) -> bool:
         return isinstance(self.method, Hosted)
+
+    @cached_property
+    def surroundings(self) -> object:
+        return self.method.surroundings() if isinstance(self.method, Hosted) else None
 
     def fingerprint(self, study: Study, level: float) -> object:
         """Raises InputError if the method does not apply to the study."""

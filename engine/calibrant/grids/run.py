@@ -109,7 +109,8 @@ class Run:
             for (null, effect, draws), level, (index, entrant) in each:
                 if (method := self._prints.get((place, index, level))) is None:
                     continue
-                terms = code, world.terms, draws, method, replace(self.settings, level=level).terms
+                settings = replace(self.settings, level=level).terms
+                terms = code, world.terms, draws, method, entrant.surroundings, settings
                 label = Label(world.scenario, null, world.size, effect, level, entrant.name)
                 cells.append(cell := Cell(label, total, Journal(folder, terms) if folder else None))
                 if cell.missing:

@@ -26,6 +26,9 @@ class Hosted(Protocol):
     def fingerprint(self, study: Study) -> Hashable:
         """The hashes of its code and of the files that it is given."""
 
+    def surroundings(self) -> object:
+        """What else it can depend on here, such as the installed packages."""
+
     def require_same(self, study: Study, then: Any) -> None:
         """Raises InputError unless its fingerprint, here and now, is still `then`."""
 

@@ -21,6 +21,6 @@ def located(stored: str, folder: Path) -> Path:
     folder = folder.resolve()
     bases = folder, *folder.parents[: _DEEPEST + 1], Path.cwd()
     parts = [part for part in Path(stored).parts if part not in ("..", Path(stored).anchor)]
-    names = stored, *(Path(*parts[start:]) for start in range(len(parts)))
+    names = Path(stored), *(Path(*parts[start:]) for start in range(len(parts)))
     places = [Path(os.path.normpath(base / name)) for name in names for base in bases]
     return next(filter(os.path.exists, places), places[0])

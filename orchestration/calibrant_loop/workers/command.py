@@ -84,6 +84,5 @@ def command_form(command: str, writes: str | None, fenced: bool) -> Form:
         return files.file_task(study, orders, [data], [samples], outputs)
 
     name = Path(scripts[0] if scripts else words[0]).name
-    return Form(
-        Identity(name, f"The command: {command}", project.sha256(command, writes or "")), task
-    )
+    identity = Identity(name, f"The command: {command}", project.sha256(command, writes or ""))
+    return Form(identity, task, names=frozenset({words[0], *project.strings}))

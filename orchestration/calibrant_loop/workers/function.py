@@ -2,12 +2,15 @@
 
 import hashlib
 import inspect
+import io
 import pickle
 import site
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -17,23 +20,44 @@ from calibrant.methods.protocol import Identity
 from calibrant.study import Study
 from calibrant_loop.workers.arguments import call_task
 from calibrant_loop.workers.method import Form
-from calibrant_loop.workers.project import absolute
+from calibrant_loop.workers.project import Project, absolute
 from calibrant_loop.workers.task import Task
 
 
-def _pickled(function: Callable[..., Any], module: Any) -> bytes:
-    """The user's own module goes by value, so that the hash covers its code and not its name."""
+def _own_file(module: Any) -> Path | None:
+    """The source of a module of the user's, as opposed to an installed one."""
     installed = (sys.base_prefix + "/lib/", *site.getsitepackages(), site.getusersitepackages())
     file = getattr(module, "__file__", None)
-    if not file or file.startswith(installed):
-        return bytes(cloudpickle.dumps(function))
-    registered = module.__name__ in cloudpickle.list_registry_pickle_by_value()
-    cloudpickle.register_pickle_by_value(module)
-    try:
-        return bytes(cloudpickle.dumps(function))
-    finally:
-        if not registered:
-            cloudpickle.unregister_pickle_by_value(module)
+    return Path(file) if file and not file.startswith(installed) else None
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Notes the modules that the pickle draws on."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.modules: set[ModuleType | None] = set()
+
+    def persistent_id(self, value: Any) -> None:
+        if isinstance(value, ModuleType):
+            self.modules.add(value)
+        elif isinstance(value, FunctionType | type):
+            self.modules.add(sys.modules.get(value.__module__))
+
+
+def _pickled(function: Callable[..., Any], module: Any) -> tuple[bytes, list[Path]]:
+    """The pickle, and the files of the user's other modules, which a worker imports by name.
+
+    The function's own module goes by value, so that the hash covers its code and not its name.
+    """
+    pickler = _Pickler(code := io.BytesIO())
+    with ExitStack() as stack:
+        if _own_file(module) and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        pickler.dump(function)
+    files = filter(None, map(_own_file, pickler.modules - {module}))
+    return code.getvalue(), sorted(filter(Path.is_file, files))
 
 
 def function_form(function: Callable[..., Any]) -> Form:
@@ -44,7 +68,7 @@ def function_form(function: Callable[..., Any]) -> Form:
     except (TypeError, ValueError) as error:
         raise InputError(f"'{name}' must take (data, samples): {error}.") from error
     try:
-        code = _pickled(function, sys.modules.get(inner.__module__))
+        code, imported = _pickled(function, sys.modules.get(inner.__module__))
     except (pickle.PicklingError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"'{name}' uses an object that cannot be sent to a worker: {error}. "
@@ -58,4 +82,5 @@ def function_form(function: Callable[..., Any]) -> Form:
         return call_task(study, orders, annotate=True)
 
     description = (inspect.getdoc(inner) or "A Python function.").partition("\n\n")[0]
-    return Form(Identity(name, description, hashlib.sha256(code).hexdigest()), task)
+    digest = hashlib.sha256(b"".join([code, *Project.of(imported, False).code.values()]))
+    return Form(Identity(name, description, digest.hexdigest()), task)

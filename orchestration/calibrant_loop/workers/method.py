@@ -18,6 +18,7 @@ from calibrant_loop.sandbox import Host, Place, require, scratch_folder
 from calibrant_loop.workers.inside import exchange
 from calibrant_loop.workers.parameters import bound
 from calibrant_loop.workers.pool import Pool
+from calibrant_loop.workers.surroundings import surroundings
 from calibrant_loop.workers.task import Draw, Task
 from calibrant_loop.workers.worker import Worker
 
@@ -45,6 +46,8 @@ class Form:
     task: Callable[[Study, Path], Task]
     """Fills the folder that each worker is given a copy of, and says what to do with it."""
     in_r: bool = False
+    names: frozenset[str] = frozenset()
+    """The strings in its code or its command, of which any may name a file or a program."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,12 @@ class ExternalMethod:
                 with path.open("rb") as file:
                     found.append((path.name, hashlib.file_digest(file, "sha256").hexdigest()))
         return tuple(found)
+
+    def surroundings(self) -> object:
+        """What is installed on this machine, and the files elsewhere that it names."""
+        names = self.form.names
+        uses_r = self.form.in_r or any(name.lower().endswith((".r", "rscript")) for name in names)
+        return surroundings(names, uses_r)
 
     def require_same(self, study: Study, then: Fingerprint) -> None:
         if names := {name for name, _ in set(then) ^ set(self.fingerprint(study))}:

@@ -51,15 +51,15 @@ def script_form(path: Path, writes: str | None, fenced: bool) -> Form:
     if language is None:
         raise InputError(f"{path} is not a .py or .R script. Run anything else with --command.")
     script, project = absolute(path), Project.of([path], fenced)
-    in_r = path.suffix.lower() == ".r"
+    in_r, names = path.suffix.lower() == ".r", frozenset(project.strings)
     if writes is not None:
         description = f"{language} script that writes {writes}."
         identity = Identity(path.name, description, project.sha256(writes))
-        return Form(identity, partial(_writing, project, script, writes), in_r)
+        return Form(identity, partial(_writing, project, script, writes), in_r, names)
     if not any(re.search(rb"\banalyze\b", code) for code in project.code.values()):
         raise InputError(
             f"{path} defines no function analyze(data, samples). Add one, or run the script as it "
             "is by naming the table that it writes: --writes results.csv."
         )
     identity = Identity(path.name, f"{language} script.", project.sha256())
-    return Form(identity, partial(_analyzing, project, script), in_r)
+    return Form(identity, partial(_analyzing, project, script), in_r, names)
