@@ -146,8 +146,9 @@ class Verification:
         gate, method = Gate(desk, study, settings, saving=False), method_in(desk, candidate)
         self._verdict(folder, method, lambda _: gate.judge(candidate, method, judged["attempt"]))
 
-    def _checked(self, folder: Path, origin: Mapping[str, Any], top: Path) -> None:
+    def _checked(self, folder: Path, origin: Mapping[str, Any]) -> None:
         """A verdict of `check` or `compare`. Code from a stored path runs only in the sandbox."""
+        top = writer.out_of(folder)
         paths = {key: located(origin[key], top) for key in ("data", "samples") if origin[key]}
         study = self._study(as_judged({**origin, **paths}, record.read(folder).study))
         recipe = origin["method"]
@@ -185,7 +186,7 @@ class Verification:
         nested = (folder / name for name in files if Path(name).name == record.VERDICT)
         for path in (paths[0], *nested) if not self.broken else ():
             if origin := json.loads(path.read_bytes()).get("origin"):
-                self._checked(path.parent, origin, folder)
+                self._checked(path.parent, origin)
 
     def of(self, folder: Path) -> "Verification":
         """Whatever cannot be shown to be unchanged counts as broken."""

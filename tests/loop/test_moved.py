@@ -53,3 +53,18 @@ def test_a_moved_verdict_with_absolute_paths_verifies(project, monkeypatch):
     saved["origin"] |= {**paths, "method": recipe}
     Path("out/verdict.json").write_text(json.dumps({**saved, "sha256": record.digest(saved)}))
     assert command("verify", sent(project, monkeypatch) / "out").exit_code == 0
+
+
+def test_one_method_of_a_comparison_verifies_from_its_own_folder(project, monkeypatch):
+    data, samples = write_study(project)
+    methods = (
+        "--method",
+        "code/mine.py",
+        "--command",
+        "sh -c false code/mine.py {data} {samples} {out}",
+    )
+    design = data, "--samples", samples, "--test", "condition", "--workers", "1"
+    assert command("compare", *design, *methods, "--out", "out").exit_code == 0
+    received = sent(project, monkeypatch)
+    for folder in ("mine.py", "mine.py-2"):
+        assert command("verify", received / "out" / folder).exit_code == 0

@@ -4,12 +4,18 @@ import os
 from os import PathLike
 from pathlib import Path
 
-_DEEPEST = 4
-"""How far a verdict can lie below its project, as in calibrant-out/check-1/earlier/1."""
+_ABOVE = 3
+"""How far up from its results a project is looked for."""
 
 
 def relative(path: str | PathLike[str], folder: str | PathLike[str]) -> str:
     return Path(os.path.relpath(path, Path(folder).resolve())).as_posix()
+
+
+def around(folder: Path) -> list[Path]:
+    """The folders in which the files of the run in `folder` may lie, likeliest first."""
+    folder = folder.resolve()
+    return [folder, *folder.parents[:_ABOVE], Path.cwd()]
 
 
 def located(stored: str, folder: Path) -> Path:
@@ -18,9 +24,7 @@ def located(stored: str, folder: Path) -> Path:
     If it is not at the stored path, which may be absolute, the end of that path is looked for
     around the folder and in the working folder. The record's hashes tell if it is the same file.
     """
-    folder = folder.resolve()
-    bases = folder, *folder.parents[: _DEEPEST + 1], Path.cwd()
     parts = [part for part in Path(stored).parts if part not in ("..", Path(stored).anchor)]
-    names = Path(stored), *(Path(*parts[start:]) for start in range(len(parts)))
-    places = [Path(os.path.normpath(base / name)) for name in names for base in bases]
-    return next(filter(os.path.exists, places), places[0])
+    recorded = Path(os.path.normpath(folder.resolve() / stored))
+    others = (base.joinpath(*parts[at:]) for at in range(len(parts)) for base in around(folder))
+    return next(filter(os.path.exists, (recorded, *others)), recorded)

@@ -40,6 +40,14 @@ def _results_in(out: Path) -> list[str]:
     return [name for name in (*_OUTPUTS, *sorted(record.folders_of(out))) if name in there]
 
 
+def out_of(folder: Path) -> Path:
+    """The `out` of the run that wrote a verdict, which may be a part's or an earlier run's."""
+    folder = folder.resolve()
+    if folder.name in record.folders_of(folder.parent):
+        folder = folder.parent
+    return folder.parents[1] if folder.parent.name == EARLIER else folder
+
+
 def _folders(names: Iterable[str], out: Path) -> Iterator[str]:
     """A name for each method's folder that is safe, and free even where letter case is ignored."""
     others = {entry.name for entry in out.iterdir()}.difference(_results_in(out))

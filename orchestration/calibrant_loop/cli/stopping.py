@@ -16,8 +16,11 @@ from types import FrameType
 from typing import Any, NoReturn
 
 _RETRY_SECONDS = 0.05
-_GRACE_SECONDS = 10
+_QUIET_SECONDS = 1
+_GRACE_SECONDS = 20
 """After this long the command ends without tidying up. Its files are safe against a kill."""
+_SHOW_CURSOR = b"\x1b[?25h"
+"""The progress display hides it."""
 
 
 def _importing(frame: FrameType | None) -> bool:
@@ -33,21 +36,25 @@ def _under_way() -> bool:
 
 class _Stop:
     def __init__(self) -> None:
-        self.number, self._deadline = 0, 0.0
+        self.number, self._since, self._told = 0, 0.0, False
 
     def ask(self, number: int, frame: FrameType | None) -> None:
         """A second signal ends the command at once."""
         if self.number:
             self.leave()
-        self.number, self._deadline = number, time.monotonic() + _GRACE_SECONDS
+        self.number, self._since = number, time.monotonic()
         sys.unraisablehook = self._dropped
         signal.signal(signal.SIGALRM, self._insist)
         signal.setitimer(signal.ITIMER_REAL, _RETRY_SECONDS, _RETRY_SECONDS)
         self._insist(number, frame)
 
     def _insist(self, _: int, frame: FrameType | None) -> None:
-        if time.monotonic() > self._deadline:
+        waited = time.monotonic() - self._since
+        if waited > _GRACE_SECONDS:
             self.leave()
+        if waited > _QUIET_SECONDS and not self._told and os.isatty(2):
+            self._told = True
+            os.write(2, b"\nStopping. Press Ctrl-C again to leave at once.\n")
         if not (_under_way() or _importing(frame)):
             raise KeyboardInterrupt
 
@@ -60,6 +67,8 @@ class _Stop:
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError, RuntimeError):
                 stream.flush()
+        if os.isatty(2):
+            os.write(2, _SHOW_CURSOR)
         os._exit(128 + self.number)
 
 

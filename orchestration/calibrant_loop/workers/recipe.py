@@ -1,12 +1,13 @@
 """How a verdict records a script or a command, and how that is found again."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from calibrant.errors import InputError
-from calibrant.report.paths import located
+from calibrant.report.paths import around, located
 from calibrant_loop.workers.project import Project, absolute
 
 
@@ -31,10 +32,8 @@ def followed(recipe: Mapping[str, Any], folder: Path) -> tuple[Path, dict[str, A
             f"The script {script} is gone. If it has moved, run this command in its folder."
         )
     if not home.is_dir():
-        home = _start_of(recipe.get("method") or "", found) if found else Path.cwd()
+        typed = [recipe.get("method") or ""] if found else shlex.split(recipe["command"])
+        names = [name for name in typed if not Path(name).is_absolute()]
+        bases = list(found.parents) if found else around(folder)
+        home = max(bases, key=lambda base: sum(os.path.isfile(base / name) for name in names))  # noqa: PTH113
     return home, {"method": found, "command": recipe["command"], "writes": recipe["writes"]}
-
-
-def _start_of(typed: str, script: Path) -> Path:
-    """The folder from which `typed` leads to the script, or else the script's own."""
-    return next((base for base in script.parents if base / typed == script), script.parent)
