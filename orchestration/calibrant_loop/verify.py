@@ -30,7 +30,7 @@ from calibrant_loop.workers.recipe import followed
 
 
 def _differences(stored: Verdict, again: Verdict) -> Iterator[str]:
-    if (again.verdict, again.codes) != (stored.verdict, stored.codes):
+    if (again.verdict, again.blocking) != (stored.verdict, stored.blocking):
         yield f"it is now {again.verdict} {again.codes}".strip()
     first, second = stored.results, again.results
     if first is not None and not (

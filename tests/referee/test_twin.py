@@ -9,6 +9,7 @@ from scipy import stats
 
 from calibrant.methods.protocol import Identity
 from calibrant.methods.table import Tables
+from calibrant.referee.copies import Copies, twin
 from calibrant.referee.observed import observe
 from calibrant.referee.settings import Settings
 from calibrant.referee.twin import special_casing
@@ -49,7 +50,8 @@ def listing(a, b):
 
 def found(study, test, cheat=lambda table: table, claim="fdr", seed=0):
     method, settings = Here(study, test, cheat), Settings(claim, seed=seed)
-    return special_casing(study, settings, method, observe(study, settings, method, 1).table)
+    real = observe(study, settings, method, 1).table
+    return special_casing(Copies(study, settings, method, 1), "f", real)
 
 
 @pytest.mark.parametrize("kind", ["counts", "continuous"])
@@ -79,3 +81,29 @@ def test_zeros_ties_and_signs_stay_so_that_ranks_are_not_refused():
         return pd.DataFrame({"pvalue": stats.mannwhitneyu(a, b).pvalue})
 
     assert not any(found(study, ranks, seed=seed) for seed in range(5))
+
+
+def test_a_method_that_chance_moves_is_not_refused():
+    """Few permutations make a coarse p-value, so whole lists come and go from run to run."""
+    study, rng = load(*small(kind="continuous"), Design("condition")), np.random.default_rng(0)
+
+    def imputing(a, b):
+        return student(np.where(rng.random(a.shape) < 0.2, rng.normal(a.mean(0), 2, a.shape), a), b)
+
+    def permuting(a, b):
+        p = (1 + rng.binomial(199, student(a, b)["pvalue"] / 2 + 0.002)) / 200
+        return pd.DataFrame({"pvalue": p, "padj": stats.false_discovery_control(p)})
+
+    for test in (imputing, permuting):
+        assert not any(found(study, test, seed=seed) for seed in range(4))
+    assert found(study, imputing, lambda table: table.assign(padj=0.0)).code == "special-cased"
+
+
+def test_a_twin_keeps_gaps_and_stays_within_the_scale():
+    data, samples = small(kind="continuous")
+    shares = (1 / (1 + np.exp(8 - 2 * data))).round(3).mask(data > 7.5)
+    study = load(shares, samples, Design("condition"), kind="proportions")
+    copy = twin(study, 0)
+    assert np.array_equal(np.isnan(copy), np.isnan(study.y))
+    assert np.nanmin(copy) >= 0 and np.nanmax(copy) <= 1
+    assert np.mean(copy != study.y, where=study.seen) > 0.9

@@ -22,11 +22,11 @@ from calibrant.errors import some
 from calibrant.findings.finding import Fault, Finding, Remedy
 from calibrant.findings.inflation import Inflation, percent
 from calibrant.methods.protocol import Draws, Result
-from calibrant.nulls.replace import scale_of
 from calibrant.numerics.linear import Fit, least_squares
 from calibrant.numerics.tails import log_p_of_t
 from calibrant.study import Study
 from calibrant.study.covariates import Matrix
+from calibrant.study.logs import shifted, to_logs
 from calibrant.study.units import units_of
 
 FAULT = Fault("correct-then-test", "REVISE", turn=50)
@@ -49,7 +49,7 @@ class _Experiments:
     """Changes to draws of one study, and the plain analyses to set a method's results beside."""
 
     def __init__(self, study: Study) -> None:
-        self.units, self.scale = units_of(study), scale_of(study)
+        self.study, self.units = study, units_of(study)
         plain = units_of(replace(study, design=replace(study.design, adjust=())))
         self.plain, self.full = (np.linalg.qr(each.covariates)[0] for each in (plain, self.units))
         self.first = np.unique(self.units.of_sample, return_index=True)[1]
@@ -57,11 +57,10 @@ class _Experiments:
         self.rng = np.random.default_rng(0)
 
     def _logs(self, y: NDArray[np.floating]) -> Matrix:
-        values = np.asarray(y, dtype=np.float64)
-        if self.scale == "counts":
-            depth = np.maximum(values.sum(axis=1, keepdims=True), 1)
-            return np.asarray(np.log(values / depth * depth.mean() + 2))
-        return np.log(values + 1e-3 * values.mean()) if self.scale == "ratios" else values
+        """A gap takes its feature's mean, which serves these rough comparisons."""
+        logs = to_logs(self.study, y)
+        gaps = np.isnan(logs)
+        return np.where(gaps, np.nansum(logs, axis=0) / np.maximum((~gaps).sum(axis=0), 1), logs)
 
     def shift(self, draws: Draws) -> Draws:
         """Move each feature by its own amount, along what the adjustments share with the labels."""
@@ -70,12 +69,8 @@ class _Experiments:
             leaning = x[self.first] + self.rng.normal(0, 0.01 * x.std(), len(self.first))
             along = _rest(self.full @ (leaning @ self.full), self.plain)[self.units.of_sample]
             sizes = self.rng.normal(0, 2, y.shape[2]) * self._logs(values).std(axis=0)
-            change = np.outer(along / along.std(), sizes)
-            if self.scale == "shifts":
-                values += change
-            else:
-                values *= np.exp(np.clip(change, -3, 3))
-        return draws._replace(y=jax.device_put(y.round() if self.scale == "counts" else y))
+            values[:] = shifted(self.study, values, np.outer(along / along.std(), sizes))
+        return draws._replace(y=jax.device_put(y))
 
     def balance(self, draws: Draws) -> Draws:
         """Of many shuffles, the labels least related to the adjustments and to the old labels."""
@@ -135,9 +130,9 @@ def _observe(
     return lab.beside(draws, before), lab.beside(changed[0], after)
 
 
-def _removes_shift(shifted: _PValues) -> bool:
+def _removes_shift(moved: _PValues) -> bool:
     """Whether the method follows the analysis that a shift cannot move, and not the one it does."""
-    sizes = np.sqrt(-np.log(np.clip(shifted[:3], 1e-10, 1)))
+    sizes = np.sqrt(-np.log(np.clip(moved[:3], 1e-10, 1)))
     if not sizes.shape[1] or not sizes.std(axis=1).all():
         return False
     _, swayed, unmoved = np.corrcoef(sizes)[0]
@@ -153,8 +148,8 @@ def explain(inflation: Inflation) -> Finding | None:
     lab = _Experiments(inflation.study)
     if lab.full.shape == lab.plain.shape:
         return None
-    before, shifted = _observe(inflation, lab, lab.shift)
-    if not before.size or not _removes_shift(_PValues(*shifted)):
+    before, moved = _observe(inflation, lab, lab.shift)
+    if not before.size or not _removes_shift(_PValues(*moved)):
         return None
     found, _, modelled, corrected = np.mean(before <= level, axis=1)
     if corrected - modelled < level / 4 or found - modelled < (corrected - modelled) / 4:

@@ -8,12 +8,15 @@ Fix: normalise for depth and composition, model the variation between units, and
 variances in groups of unequal size.
 """
 
+import jax.numpy as jnp
 import numpy as np
 
 from calibrant.claims.claim import TOLERANCE
 from calibrant.findings.finding import Fault, Finding, Remedy
 from calibrant.findings.inflation import Inflation
+from calibrant.methods.protocol import Draws
 from calibrant.nulls.replace import RELABELLED
+from calibrant.study.units import units_of
 
 FAULT = Fault("inflated-error", "REVISE", turn=99)
 
@@ -21,42 +24,78 @@ _RANKS_SUFFICE = 15
 """From this many samples per group, a rank test has the power for a list."""
 
 
+def _normalises(inflation: Inflation) -> bool:
+    """Whether it is unmoved when one group's counts are all tripled. Sparse draws cannot be."""
+    if inflation.study.sparse:
+        return True
+
+    def tripled(draws: Draws) -> Draws:
+        return draws._replace(y=jnp.asarray(draws.y) * (1 + 2 * draws.x[:, :, None]))
+
+    _, *results = inflation.rerun(tripled)
+    before, after = (np.mean(np.asarray(each.log_p) <= np.log(0.05)) for each in results)
+    tested = np.mean(~np.isnan(np.asarray(results[0].log_p)))
+    return bool(after - before < 0.25 * tested)
+
+
+def _tests_few_reads(inflation: Inflation) -> bool:
+    """Whether a good part of what it tests has next to no reads."""
+    study = inflation.study
+    tested = inflation.real["pvalue"].notna().to_numpy()[study.varying]
+    totals = study.sparse.counts.sum(axis=0)[study.varying] if study.sparse else study.y.sum(axis=0)
+    return bool(tested.any() and np.mean(totals[tested] < 10 * len(units_of(study))) > 0.05)
+
+
+def _tied_to_groups(inflation: Inflation) -> tuple[str, str, str] | None:
+    study = inflation.study
+    assert study.design.levels
+    groups = [study.compared & (study.x == level) for level in (0, 1)]
+    noisier = int(inflation.noise_ratio > 1)
+    ratio = max(inflation.noise_ratio, 1 / inflation.noise_ratio)
+    smaller = groups[noisier].sum() < groups[1 - noisier].sum()
+    if ratio > 1.5 and smaller and inflation.method != "welch":
+        plain = len(study.design.columns) == 1
+        return (
+            f" The smaller group, '{study.design.levels[noisier]}', has {ratio:.1f} times the "
+            "variance of the larger.",
+            "Do not pool the two groups' variances",
+            "welch" if plain else "reference",
+        )
+    if study.kind != "counts":
+        return None
+    depths, cause = [study.depth[group].mean() for group in groups], ""
+    if max(depths) > 1.2 * min(depths):
+        cause = (
+            f" The group '{study.design.levels[int(np.argmin(depths))]}' has only "
+            f"{min(depths) / max(depths):.0%} of the other's depth."
+        )
+        if not _normalises(inflation):
+            return cause, "Normalise for library size", inflation.sound_method
+    allow = "for how the groups differ in composition and variance"
+    return (
+        cause or " Only draws that keep the real groups show it.",
+        f"Leave out features with few reads, and allow {allow}"
+        if _tests_few_reads(inflation)
+        else f"Allow {allow}",
+        "reference",
+    )
+
+
 def _cause(inflation: Inflation) -> tuple[str, str, str]:
     """What the evidence points to, the fix, and a built-in method that applies it."""
     study, sound = inflation.study, inflation.sound_method
     tied = inflation.null != RELABELLED and inflation.per_test.get(RELABELLED, 0) <= TOLERANCE
-    if tied and study.design.levels:
-        groups = [study.compared & (study.x == level) for level in (0, 1)]
-        noisier = int(inflation.noise_ratio > 1)
-        ratio = max(inflation.noise_ratio, 1 / inflation.noise_ratio)
-        if ratio > 1.5 and groups[noisier].sum() < groups[1 - noisier].sum():
-            return (
-                f" The smaller group, '{study.design.levels[noisier]}', has {ratio:.1f} times the "
-                "variance of the larger.",
-                "Do not pool the two groups' variances",
-                "welch",
-            )
-        depths = [study.depth[group].mean() for group in groups]
-        if study.kind == "counts" and max(depths) > 1.2 * min(depths):
-            return (
-                f" The group '{study.design.levels[int(np.argmin(depths))]}' has only "
-                f"{min(depths) / max(depths):.0%} of the other's depth.",
-                "Normalise for library size, and leave out features with few reads",
-                "reference" if inflation.method == sound else sound,
-            )
-        if study.kind == "counts":
-            return (
-                " Only draws that keep the real groups show it.",
-                "Leave out features with few reads, and allow for how the groups differ in "
-                "composition and variance",
-                "reference",
-            )
+    if tied and study.design.levels and (found := _tied_to_groups(inflation)):
+        return found
     if inflation.claim in ("fdr", "fwer") and max(inflation.per_test.values()) <= TOLERANCE:
         fix = "Use a test that outliers and small counts cannot sway"
         ranks = study.design.levels and len(study.design.columns) == 1
         ranks = ranks and np.bincount(study.x[study.compared].astype(int)).min() >= _RANKS_SUFFICE
+        ranks = ranks and inflation.method != "wilcoxon"
         return " The excess lies in its smallest p-values.", fix, "wilcoxon" if ranks else sound
-    return "", "Use a test that normalises the data and models how the samples vary", sound
+    if study.kind == "counts" and study.design.levels and not _normalises(inflation):
+        return "", "Normalise for library size", sound
+    return "", "Its p-values are too small for how much the units vary. Use another test", sound
 
 
 def explain(inflation: Inflation) -> Finding:

@@ -51,6 +51,8 @@ class Inflation:
     """The share of null p-values at or below each of `THRESHOLDS`, where the gate failed."""
     noise_ratio: float
     """The typical variance in the alternative group over that in the reference group."""
+    by_unit: bool
+    """Whether the method is known to add up each unit's samples."""
     follows_design: bool
     """Whether the method is known to fit the declared adjustments."""
     rate_under: Callable[[Study], float]
@@ -67,7 +69,11 @@ class Inflation:
 
     @property
     def sound_method(self) -> str:
-        return sound_method(self.study, self.claim)
+        """A built-in to try instead: the usual one, unless that is the method that failed."""
+        usual = sound_method(self.study, self.claim)
+        general = bool(self.study.design.test) and self.claim != "auc"
+        repeated = self.method.partition("(")[0] == usual and self.study.kind != "genotypes"
+        return "reference" if general and repeated else usual
 
     def rate_if(self, **design: Any) -> float:
         """The rate if these parts of the design were different."""

@@ -17,3 +17,7 @@ def on_real_data(method: str, error: str) -> Finding:
 
 def on_draws(method: str, failed: int, runs: int, error: str | None) -> Finding:
     return FAULT(f"{method} failed in {failed} of {runs} runs. The first error:\n{error}", _FIX)
+
+
+def on_twins(method: str, error: str) -> Finding:
+    return FAULT(f"{method} failed on copies of the study that differ by 1%:\n{error}", _FIX)

@@ -2,8 +2,8 @@
 
 A user who forgets --unit donor must not get a certificate for a per-cell test. So before it
 certifies, the referee looks at every other column, and tries the method again under the design
-that declares each one that matters. It skips ids, quality metrics of the matrix, synonyms and
-coarsenings of the tested variable, and columns that the design determines or only one group has.
+that declares each one that matters. It skips ids, quality metrics of the matrix, and columns that
+the design determines or only one group has. One that mirrors the groups is an `aliased-column`.
 The same finding spares a method that adjusts for a column which the design leaves out.
 
 Fix: declare the column with --unit or --adjust. If it is no confounder (a consequence of the
@@ -11,33 +11,27 @@ treatment, say), dismiss it with --ignore; the certificate records that.
 """
 
 from collections.abc import Callable
-from weakref import WeakKeyDictionary
 
 from calibrant.claims.claim import TOLERANCE
 from calibrant.errors import option
+from calibrant.findings.aliased_column import overlap
 from calibrant.findings.finding import Fault, Finding, Remedy
 from calibrant.findings.inflation import Inflation, percent
 from calibrant.nulls.replace import LABELS_KEPT, RELABELLED
 from calibrant.study import Study
+from calibrant.study.aliases import mostly_one_sided
 from calibrant.study.structure import Suspect, suspects
 from calibrant.study.units import units_of
 
 FAULT = Fault("undeclared-structure", "ESCALATE", turn=15)
 
-_found: WeakKeyDictionary[Study, list[Suspect]] = WeakKeyDictionary()
-
-
-def _suspects(study: Study) -> list[Suspect]:
-    """Found once, however many methods are judged on the study."""
-    if study not in _found:
-        _found[study] = suspects(study)
-    return _found[study]
-
 
 def _finding(suspect: Suspect, consequence: str) -> Finding:
     name, part = suspect.name, "the unit" if suspect.is_unit else "an adjustment"
+    uneven = f" ({overlap(suspect.study, name)})" if mostly_one_sided(suspect.study, name) else ""
     return FAULT(
-        f"The column '{name}' is not declared as {part}, but may be one. If it is: {consequence}",
+        f"The column '{name}'{uneven} is not declared as {part}, but may be one. If it is: "
+        f"{consequence}",
         f"Check again with {suspect.study.design.options()}. If '{name}' is not {part}, add "
         f"{option('ignore', name)} instead.",
         Remedy(unit=name) if suspect.is_unit else Remedy(adjust=name),
@@ -46,7 +40,7 @@ def _finding(suspect: Suspect, consequence: str) -> Finding:
 
 def critique(study: Study, objection: Callable[[Study], str | None]) -> Finding | None:
     """`objection` says why the method would not be certified under another design, if so."""
-    for suspect in _suspects(study):
+    for suspect in suspects(study):
         if why := objection(suspect.study):
             return _finding(suspect, why)
     return None
@@ -54,9 +48,17 @@ def critique(study: Study, objection: Callable[[Study], str | None]) -> Finding 
 
 def forgotten_unit(study: Study) -> Finding | None:
     """When the gates cannot decide, a missing unit is a likelier cause than the null itself."""
-    for suspect in _suspects(study):
+    for suspect in suspects(study):
         if suspect.is_unit:
             return _finding(suspect, "its samples are not independent, as the draws assumed.")
+    return None
+
+
+def uneven_batches(study: Study) -> Finding | None:
+    """When even the negative control fails, so is a batch that leans on the groups."""
+    for suspect in suspects(study):
+        if mostly_one_sided(suspect.study, suspect.name):
+            return _finding(suspect, "its effects pass for tested ones, whatever the method.")
     return None
 
 
@@ -64,7 +66,7 @@ def explain(inflation: Inflation) -> Finding | None:
     """A method that adjusts for more than was declared is more precise than the null allows."""
     if inflation.null != LABELS_KEPT or inflation.per_test.get(RELABELLED, 0) > TOLERANCE:
         return None
-    for suspect in _suspects(inflation.study):
+    for suspect in suspects(inflation.study):
         if suspect.is_unit or suspect.columns is None or units_of(suspect.study).residual_df < 2:
             continue
         if inflation.cured_at(rate := inflation.rate_under(suspect.study)):

@@ -1,6 +1,6 @@
 """The negative control: the null itself can be wrong, so a failed gate is not yet a conviction."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from calibrant.claims.claim import TOLERANCE
 from calibrant.referee.ledger import Ledger
@@ -27,12 +27,11 @@ def _confirm(gate: Ledger, trial: Trial, reference: Trial) -> Ruling:
     def stands() -> bool:
         return sound.status == "pass" or gate.low > max(TOLERANCE * sound.high, gate.bound)
 
-    enough = replace(settings, max_replicates=None).budget
+    most = min(_TO_COMPARE, settings.budget)
     while not stands() and reference.step(
-        scenario, _TO_COMPARE if sound.status == "fail" else enough
+        scenario, most if sound.status == "fail" else settings.budget
     ):
         pass
-    most = min(_TO_COMPARE, settings.budget)
     while not stands() and gate.estimate > TOLERANCE * sound.high and trial.step(scenario, most):
         pass
     return Ruling(gate, sound, stands())

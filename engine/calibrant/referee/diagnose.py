@@ -5,10 +5,17 @@ from collections.abc import Callable
 import numpy as np
 
 from calibrant.claims.pvalue import PER_TEST
-from calibrant.findings import blind_to_signal, cause_of, method_fails, undecided, untrusted_null
+from calibrant.findings import (
+    aliased_design,
+    blind_to_signal,
+    cause_of,
+    method_fails,
+    undecided,
+    untrusted_null,
+)
 from calibrant.findings.finding import Finding
 from calibrant.findings.inflation import Inflation
-from calibrant.findings.undeclared_structure import forgotten_unit
+from calibrant.findings.undeclared_structure import forgotten_unit, uneven_batches
 from calibrant.methods.batched import DeviceMethod
 from calibrant.methods.protocol import Draws, Method, Result
 from calibrant.referee.control import Ruling
@@ -25,7 +32,8 @@ def _inflation(gate: Ledger, trial: Trial, method: Method, observed: Observed) -
 
     def rate_under(study: Study) -> float:
         other = trial.under(study)
-        other.extend(scenario, max(min(gate.decided_at, 256), 2 * trial.least))
+        count = max(min(gate.decided_at, 256), 2 * trial.least)
+        other.extend(scenario, min(count, settings.budget))
         return other.ledger(gate.loss, scenario).estimate
 
     def rerun(change: Callable[[Draws], Draws]) -> tuple[Draws, Result, Result]:
@@ -50,10 +58,28 @@ def _inflation(gate: Ledger, trial: Trial, method: Method, observed: Observed) -
         per_test={each.scenario.null: each.estimate / each.nominal for each in per_test},
         distribution=np.array(curves(scenario, trial.first[scenario], settings).null_rate),
         noise_ratio=stream.nulls.noise_ratio,
+        by_unit=isinstance(method, DeviceMethod) and method.by_unit,
         follows_design=isinstance(method, DeviceMethod) and method.follows_design,
         rate_under=rate_under,
         rerun=rerun,
     )
+
+
+def _inconclusive(ruling: Ruling, trial: Trial, method: str) -> Finding:
+    """Nobody is convicted. A fault in the design is a likelier cause than one in the null."""
+    gate, reference, study = ruling.gate, ruling.reference, trial.stream.study
+    words, follows_sheet = gate.loss.words, trial.stream.nulls.follows_sheet
+    if follows_sheet and (finding := forgotten_unit(study)):
+        return finding
+    if reference is None:
+        needed = max(each.expected for each in trial.required)
+        limits = gate.low, gate.high
+        return undecided.explain(words, gate.estimate, limits, gate.bound, gate.replicates, needed)
+    if reference.status == "undecided" and reference.estimate < gate.bound:
+        terms = gate.estimate, reference.replicates, reference.expected
+        return undecided.unconfirmed(method, words, *terms)
+    finding = untrusted_null.unconfirmed(method, words, gate.estimate, reference.estimate)
+    return (follows_sheet and (aliased_design.partly(study) or uneven_batches(study))) or finding
 
 
 def diagnose(ruling: Ruling, trial: Trial, method: Method, observed: Observed) -> Finding:
@@ -61,18 +87,8 @@ def diagnose(ruling: Ruling, trial: Trial, method: Method, observed: Observed) -
     if gate is trial.failures and ruling.convicted:
         failed = round(gate.estimate * gate.replicates)
         return method_fails.on_draws(name, failed, gate.replicates, trial.error)
-    open_design = trial.stream.nulls.follows_sheet and not ruling.convicted
-    if open_design and (finding := forgotten_unit(trial.stream.study)):
-        return finding
-    if ruling.reference is None:
-        limits = gate.low, gate.high
-        return undecided.explain(
-            gate.loss.words, gate.estimate, limits, gate.bound, gate.replicates
-        )
     if not ruling.convicted:
-        return untrusted_null.unconfirmed(
-            name, gate.loss.words, gate.estimate, ruling.reference.estimate
-        )
+        return _inconclusive(ruling, trial, name)
     if gate is trial.control:
         return blind_to_signal.explain(name, trial.stream.study.design.test, gate.estimate)
     return cause_of(_inflation(gate, trial, method, observed))

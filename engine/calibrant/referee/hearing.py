@@ -1,4 +1,4 @@
-"""The order of business for one method: controls, gates, the cause, other columns."""
+"""The order of business for one method: controls, gates, the cause, what draws cannot show."""
 
 import hashlib
 from collections.abc import Callable
@@ -10,11 +10,11 @@ import numpy as np
 
 from calibrant.claims import CLAIMS
 from calibrant.findings import (
-    aliased_design,
+    audit,
     chance_list,
-    double_dipping,
+    conservative,
+    hidden_factor,
     method_fails,
-    too_few_units,
     undeclared_structure,
 )
 from calibrant.findings.finding import Finding
@@ -22,8 +22,10 @@ from calibrant.findings.inflation import percent
 from calibrant.methods import built_in
 from calibrant.methods.protocol import Method, Runner
 from calibrant.referee import summary
-from calibrant.referee.control import rule
+from calibrant.referee.control import Ruling, rule
+from calibrant.referee.copies import Copies
 from calibrant.referee.diagnose import diagnose
+from calibrant.referee.inspection import Inspection
 from calibrant.referee.observed import Observed
 from calibrant.referee.stream import Stream
 from calibrant.referee.trial import Trial
@@ -37,10 +39,7 @@ _CONTROL_BUDGET = 256
 
 def critique(study: Study) -> Finding | None:
     """What is wrong with the design, whatever the method."""
-    if not study.design.test:
-        return None
-    faults = aliased_design, too_few_units, double_dipping
-    return next(filter(None, (fault.critique(study) for fault in faults)), None)
+    return next(iter(audit.flaws(study)), None)
 
 
 def reference_of(stream: Stream) -> Method:
@@ -63,14 +62,30 @@ class Hearing:
     runs: dict[Trial, int] = field(default_factory=dict)
     curves: tuple[Curves, ...] = ()
     reference_curves: tuple[Curves, ...] = ()
+    factor: hidden_factor.Scores | None = None
+    _reference_runs: dict[Trial, int] = field(default_factory=dict)
+
+    def _show(self, stage: str, trial: Trial, remaining: int) -> None:
+        if self.watcher:
+            done = sum(self.runs.values()) + sum(self._reference_runs.values())
+            gates = trial.control, *trial.gates
+            shown = tuple(gate.check(final=False) for gate in gates if gate.replicates)
+            name = self.method.identity.name
+            self.watcher(Progress(name, stage, done, done + remaining, shown))
 
     def _watch(self, trial: Trial) -> None:
         self.runs[trial] = trial.replicates
-        if self.watcher:
-            done, gates = sum(self.runs.values()), [trial.control, *trial.gates]
-            shown = tuple(gate.check(final=False) for gate in gates if gate.replicates)
-            name = self.method.identity.name
-            self.watcher(Progress(name, self.stage, done, done + trial.remaining, shown))
+        self._show(self.stage, trial, trial.remaining)
+
+    def _watch_reference(self, reference: Trial) -> None:
+        assert self.trial
+        self._reference_runs[reference] = reference.replicates
+        self._show("Negative control", self.trial, reference.remaining)
+
+    def _begin(self, stage: str) -> None:
+        assert self.trial
+        self.stage = stage
+        self._watch(self.trial)
 
     def _reference(self, trial: Trial) -> Trial:
         """The negative control, on the same draws but always with the claim's own correction."""
@@ -78,7 +93,7 @@ class Hearing:
         stream = Stream(old.nulls, replace(old.settings, correction=None), old.device, old.batch)
         method = reference_of(stream)
         runner = self.stack.enter_context(method.prepare(stream.study, stream.settings.level))
-        return Trial(stream, runner, trial.planting)
+        return Trial(stream, runner, trial.planting, watch=self._watch_reference)
 
     def _objection(self, study: Study) -> str | None:
         """Why the method could not be certified if the design were that of `study`."""
@@ -92,19 +107,9 @@ class Hearing:
         gate = ruling.gate
         return f"its {gate.loss.words} is about {percent(gate.estimate)}, and does not pass."
 
-    def findings(self, runner: Runner, observed: Observed | str) -> list[Finding]:
-        stream, identity = self.stream, self.method.identity
-        study, settings = stream.study, stream.settings
-        if isinstance(observed, str):
-            return [method_fails.on_real_data(identity.name, observed)]
-        # The real result vouches for what the code's hash cannot see, such as the files it loads.
-        result = hashlib.sha256(observed.table.to_numpy(float).tobytes()).hexdigest()
-        saving = (self.evidence, (identity, result, summary.versions())) if self.evidence else None
-        planting = stream.planting(bool(observed.discoveries))
-        trial = Trial(stream, runner, planting, saving, self._watch)
-        self.observed, self.trial = observed, trial
-        reference = self._reference(trial)
-
+    def _measure(self, trial: Trial, reference: Trial) -> Ruling | None:
+        """The positive control and the gates, and the curves for the report."""
+        settings = self.stream.settings
         ruling = rule([trial.control], trial, reference, settings.max_replicates or _CONTROL_BUDGET)
         if ruling is None:
             self.stage = "Measuring error rates"
@@ -115,24 +120,75 @@ class Hearing:
             self.curves += (summary.curves(scenario, seen, settings),)
             same = reference.first[scenario][: len(seen)]
             self.reference_curves += (summary.curves(scenario, same, settings),)
-        if ruling:
-            self.stage = "Finding the cause"
-            return [diagnose(ruling, trial, self.method, observed)]
+        return ruling
 
-        self.stage = "Trying the sheet's other columns"
-        if stream.nulls.follows_sheet and (
-            finding := undeclared_structure.critique(study, self._objection)
+    def _hidden_factor(self, inspection: Inspection) -> Finding | None:
+        finding, self.factor = inspection.hidden_factor() or (None, None)
+        return finding
+
+    def _beyond_draws(self, inspection: Inspection) -> Finding | None:
+        """What stands against a method that has passed every gate."""
+        self._begin("Running it on copies of the study")
+        if finding := inspection.special_casing() or inspection.picked_features():
+            return finding
+        self._begin("Trying the sheet's other columns")
+        if self.stream.nulls.follows_sheet and (
+            finding := undeclared_structure.critique(self.stream.study, self._objection)
         ):
+            return finding
+        return self._hidden_factor(inspection)
+
+    def _explain(self, ruling: Ruling, inspection: Inspection) -> list[Finding]:
+        """More replicates would be wasted on a list that a hidden factor carries."""
+        assert self.trial and self.observed
+        self._begin("Finding the cause")
+        finding = diagnose(ruling, self.trial, self.method, self.observed)
+        inconclusive = finding.code in ("undecided", "untrusted-null")
+        return [(inconclusive and self._hidden_factor(inspection)) or finding]
+
+    def _notes(self, trial: Trial, observed: Observed) -> list[Finding | None]:
+        """On a method that is certified."""
+        settings, notes = self.stream.settings, list[Finding | None]()
+        if settings.reports == "list":
+            chance = np.concatenate([trial.first[each]["discoveries"] for each in trial.complete])
+            notes.append(chance_list.note(observed.discoveries or 0, chance, settings.level))
+        if settings.reports in ("list", "pvalues"):
+            rate = max(each.error for each in self.curves)
+            power, sound = (
+                float(np.mean([each.power for each in curves]))
+                for curves in (self.curves, self.reference_curves)
+            )
+            name, words = self.method.identity.name, CLAIMS[settings.claim].loss.words
+            notes.append(conservative.note(name, words, rate, settings.level, power, sound))
+        return notes
+
+    def _judge(self, trial: Trial, observed: Observed, inspection: Inspection) -> list[Finding]:
+        settings, reference = self.stream.settings, self._reference(trial)
+        if ruling := self._measure(trial, reference):
+            return self._explain(ruling, inspection)
+        if finding := self._beyond_draws(inspection):
             return [finding]
         self.stage = "Complete null"
         for scenario in trial.complete if settings.reports == "list" else ():
             trial.extend(scenario, min(max(10, trial.least), settings.budget))
         # No more is drawn after this, so whatever passes here passes in the verdict.
         if ruling := rule(trial.required, trial, reference, settings.budget):
-            return [diagnose(ruling, trial, self.method, observed)]
-        if settings.reports != "list":
-            return []
-        by_chance = np.concatenate([trial.first[each]["discoveries"] for each in trial.complete])
-        return list(
-            filter(None, [chance_list.note(observed.discoveries or 0, by_chance, settings.level)])
-        )
+            return self._explain(ruling, inspection)
+        return list(filter(None, self._notes(trial, observed)))
+
+    def findings(self, runner: Runner, observed: Observed | str) -> list[Finding]:
+        """At most one that blocks, and then any notes."""
+        stream, identity = self.stream, self.method.identity
+        if isinstance(observed, str):
+            return [method_fails.on_real_data(identity.name, observed)]
+        copies = Copies(stream.study, stream.settings, runner, stream.batch)
+        inspection = Inspection(copies, self.method, observed.table)
+        if finding := inspection.other_hypothesis():
+            return [finding]
+        # The real result vouches for what the code's hash cannot see, such as the files it loads.
+        result = hashlib.sha256(observed.table.to_numpy(float).tobytes()).hexdigest()
+        saving = (self.evidence, (identity, result, summary.versions())) if self.evidence else None
+        planting = stream.planting(bool(observed.discoveries))
+        self.observed, self.trial = observed, Trial(stream, runner, planting, saving, self._watch)
+        findings = self._judge(self.trial, observed, inspection)
+        return list(filter(None, [*findings, inspection.unlogged()]))

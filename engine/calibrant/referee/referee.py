@@ -11,13 +11,14 @@ import jax
 
 from calibrant import device as devices
 from calibrant.claims import CLAIMS
+from calibrant.findings import audit
 from calibrant.findings.finding import Finding
 from calibrant.findings.inflation import percent
 from calibrant.methods.batched import DeviceMethod
 from calibrant.methods.protocol import Method, Runner
 from calibrant.nulls import family_of
 from calibrant.referee import summary
-from calibrant.referee.hearing import Hearing, Watcher, critique, reference_of
+from calibrant.referee.hearing import Hearing, Watcher, reference_of
 from calibrant.referee.observed import Observed, observe
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario, Stream, batch_size, real_draws
@@ -27,9 +28,9 @@ from calibrant.study import Study
 
 
 def _decide(findings: list[Finding], trial: Trial | None, method: Method) -> tuple[Decision, str]:
-    for finding in findings:
-        if finding.verdict:
-            return finding.verdict, finding.message
+    if blocking := [finding for finding in findings if finding.verdict]:
+        assert blocking[0].verdict
+        return blocking[0].verdict, " ".join(finding.message for finding in blocking)
     assert trial and all(gate.status == "pass" for gate in (trial.control, *trial.gates))
     claimed = CLAIMS[trial.stream.settings.claim].loss
     worst = max((gate for gate in trial.gates if gate.loss is claimed), key=lambda g: g.estimate)
@@ -93,10 +94,9 @@ class Referee:
     ) -> Verdict:
         """`evidence` is a folder in which outcomes are saved, and from which they are resumed."""
         start, hearing = time.perf_counter(), None
-        if flaw := critique(self.study):
-            findings = [flaw]
-        else:
+        if not (findings := audit.doubts(self.study)):
             hearing, findings = self._hear(method, watcher, evidence)
+        findings += audit.notes(self.study)
         trial, observed = (hearing.trial, hearing.observed) if hearing else (None, None)
         ledgers = [*trial.ledgers, *([trial.failures] if trial.error else [])] if trial else []
         decision, reason = _decide(findings, trial, method)
@@ -120,4 +120,5 @@ class Referee:
             versions=summary.versions(),
             seconds=time.perf_counter() - start,
             results=observed.table if observed else None,
+            factor=hearing.factor if hearing else None,
         )

@@ -14,7 +14,7 @@ from calibrant.claims.claim import Loss
 from calibrant.claims.rule import MET, Applied, scale_losses, short_of_boundary
 from calibrant.claims.soundness import MISSED
 from calibrant.evidence.rule import Rule
-from calibrant.findings import method_fails, undeclared_structure
+from calibrant.findings import audit, method_fails, undeclared_structure
 from calibrant.methods.protocol import Identity, Method
 from calibrant.nulls.boundary import OPPOSITE, OTHER_PATTERNS, PROBE, Boundary
 from calibrant.nulls.replace import LABELS_KEPT
@@ -164,8 +164,8 @@ def calibrate(
     settings = replace(settings, claim="rule", correction=None)
     verdict = RuleVerdict("undecided", "", rule, method.identity, settings)
     places_of(study, rule.features)
-    if flaw := critique(study):
-        return replace(verdict, reason=f"{flaw.message} {flaw.fix}")
+    if doubts := audit.doubts(study):
+        return replace(verdict, reason=" ".join(f"{each.message} {each.fix}" for each in doubts))
     with jax.default_device(device), ExitStack() as stack:
         runner = Applied(stack.enter_context(method.prepare(study, settings.level)), rule)
         real = runner(

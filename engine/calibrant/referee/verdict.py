@@ -7,6 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from calibrant.findings.finding import Finding
+from calibrant.findings.hidden_factor import Scores
 from calibrant.methods.protocol import Identity
 from calibrant.referee.settings import Settings
 from calibrant.study import Design
@@ -116,6 +117,13 @@ class Verdict:
     own list)."""
     origin: dict[str, Any] | None = None
     """The files and options that it came from, for `calibrant verify`."""
+    factor: Scores | None = None
+    """With the finding `hidden-factor`, that factor. Its `table` can be joined to the sheet."""
+
+    @property
+    def blocking(self) -> tuple[str, ...]:
+        """The codes of the findings that stand against a certificate."""
+        return tuple(finding.code for finding in self.findings if finding.blocking)
 
     @property
     def codes(self) -> str:

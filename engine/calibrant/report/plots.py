@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from calibrant.claims import CLAIMS
+from calibrant.findings.hidden_factor import Scores
 from calibrant.referee.comparison import Comparison
 from calibrant.referee.settings import Settings
 from calibrant.referee.verdict import Check, Curves, Verdict
@@ -26,6 +27,7 @@ P = ParamSpec("P")
 INK, GREY, METHOD = "#1c2430", "#8b94a1", "#2160a8"
 _STATUS = {"pass": "#17754a", "fail": "#b3302a", "undecided": "#96620a"}
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
+_MOST_POINTS = 1000
 _HALO = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
 _STYLE = {
     "svg.fonttype": "none",
@@ -201,6 +203,23 @@ def trade_off(axes: Axes, comparison: Comparison) -> None:
     legend = axes.legend(handles, ["-"] * len(handles), loc="upper left", bbox_to_anchor=(1.01, 1))
     for label, name in zip(legend.get_texts(), names, strict=True):
         label.set_text(name)
+
+
+@figure_of(4.2, 2.8, right=0.2)
+def hidden_factor(axes: Axes, factor: Scores) -> None:
+    """The scores against the tested variable. Of very many samples, an even share is drawn."""
+    step = -(-len(factor.scores) // _MOST_POINTS)
+    tested, scores = np.array(factor.tested[::step]), np.array(factor.scores[::step])
+    if tested.dtype.kind == "U":
+        groups, tested = np.unique(tested, return_inverse=True)
+        means = [scores[tested == place].mean() for place in range(len(groups))]
+        places = np.arange(len(groups))
+        axes.hlines(means, places - 0.3, places + 0.3, color=INK, linewidth=1.2)
+        axes.set_xticks(places, [words.printable(group) for group in groups])
+        axes.set_xlim(-0.6, len(groups) - 0.4)
+        tested = tested + np.random.default_rng(0).uniform(-0.18, 0.18, len(tested))
+    axes.plot(tested, scores, "o", color=METHOD, alpha=0.7, markersize=4.5, markeredgewidth=0)
+    axes.set_ylabel("Score")
 
 
 @figure_of(4.2, 2.2)

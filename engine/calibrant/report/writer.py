@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 import pandas as pd
 
 from calibrant.errors import InputError, some
+from calibrant.findings import hidden_factor
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison
 from calibrant.referee.parts import Parts
@@ -27,7 +28,7 @@ PAGE, _TABLE = "report.html", "compare.tsv"
 POWER, SBC, BENCH = "power.json", "sbc.json", "bench.json"
 LOSSES, PLOTS = "losses.parquet", "plots.pdf"
 RECORDS = (record.VERDICT, record.COMPARISON, record.PERMUTED, POWER, SBC, BENCH)
-_OUTPUTS = (*RECORDS, PAGE, _TABLE, record.RESULTS, LOSSES, PLOTS)
+_OUTPUTS = (*RECORDS, PAGE, _TABLE, record.RESULTS, hidden_factor.FILE, LOSSES, PLOTS)
 """Records first: one never outstays the files that it vouches for."""
 
 
@@ -84,6 +85,8 @@ def _files(result: Verdict | Parts | Comparison | Permuted, out: Path) -> dict[s
     if isinstance(result, Verdict):
         if result.results is not None:
             files[record.RESULTS] = _table(result.results, "feature", result.study)
+        if result.factor:
+            files[hidden_factor.FILE] = encoded(tables.dumps(result.factor.table, "sample"))
         return files | {record.VERDICT: encoded(record.of_verdict(result, files))}
     if isinstance(result, Parts):
         folders, nested = _nested(result.verdicts, result.verdicts.values(), out)

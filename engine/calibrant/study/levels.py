@@ -61,6 +61,11 @@ def reference_first(levels: Sequence[str]) -> list[str]:
     return sorted(levels, key=keys.__getitem__)
 
 
+def names_control(level: str) -> bool:
+    """Two letters, but for WT, are as likely to be a place or someone's initials."""
+    return any(_CONTROL.fullmatch(w) for w in _words(level) if len(w) > 2 or w == "wt")
+
+
 def names_tell_reference(levels: Sequence[str]) -> bool:
     first, second = sorted(_keys(levels))[:2]
     return first < second

@@ -3,25 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 from scipy.special import betaincc
 
 from calibrant.study.covariates import Matrix, determines, encode, independent
-from calibrant.study.sheet import BATCH_WORDS, UNIT_WORDS, is_factor, named_like
+from calibrant.study.residuals import UnitModel, unit_model
+from calibrant.study.sheet import UNIT_WORDS, is_factor, named_like
 from calibrant.study.study import Study
-from calibrant.study.units import Units, units_of
 
 _QUALITY = (
     r"(log1p_)?(n_?(genes|counts?|features?|umis?)|total_(counts|features)|subsets_"
     r"|(pct|percent)[._](counts|mt|mito|ribo|rp|hb)|lib(rary)?[._]?size|size_?factor"
     r"|norm[._]factors|(predicted_)?doublet|scrublet|(sum|detected|total)$|(s|g2m)[._]score"
-    r"|(umap|tsne)_?\d)"
+    r"|(umap|tsne)_?\d|(read|base|exon)[._ ]counts?$)"
 )
 _ID_WORDS = "id|sample|index|number|no|replicate|barcode"
 _FALSE_ALARMS = 0.05
-_FEATURES = 1000
 
 
 class Suspect(NamedTuple):
@@ -38,7 +38,8 @@ class Suspect(NamedTuple):
         return self.study.design.unit == self.name
 
 
-def _filled(column: pd.Series) -> pd.Series:
+def filled(column: pd.Series) -> pd.Series:
+    """Gaps become the mean of a number, and a level of their own in a factor."""
     if not is_factor(column):
         return column.fillna(column.mean())
     if column.notna().all():
@@ -46,7 +47,7 @@ def _filled(column: pd.Series) -> pd.Series:
     return column.astype(object).fillna("(missing)").astype("category")
 
 
-def _fixes(first: pd.Series, second: pd.Series) -> bool:
+def fixes(first: pd.Series, second: pd.Series) -> bool:
     """Whether the value of `first` tells that of `second`."""
     return bool(second.groupby(first, observed=True).nunique().max() <= 1)
 
@@ -54,9 +55,9 @@ def _fixes(first: pd.Series, second: pd.Series) -> bool:
 def _readings(study: Study, name: str) -> Iterator[Suspect]:
     """The parts that a column could play: the unit, an adjustment, both or neither."""
     sheet, design = study.sheet, study.design
-    tested, column = sheet[design.test][study.compared], _filled(sheet[name])
+    tested, column = sheet[design.test][study.compared], filled(sheet[name])
     levels = column[study.compared].nunique()
-    nested = _fixes(column[study.compared], tested)
+    nested = fixes(column[study.compared], tested)
     if nested and 2 * levels <= len(tested):
         column = column.astype("category")  # donors with numbers for names
     sheet = sheet.assign(**{name: column})
@@ -66,14 +67,12 @@ def _readings(study: Study, name: str) -> Iterator[Suspect]:
     adjusted = replace(study, sheet=sheet, design=replace(design, adjust=(*others, name)))
     named_unit = named_like(name, UNIT_WORDS)
 
-    if design.levels and _fixes(tested, column[study.compared]):  # a synonym or a coarsening
-        if named_unit or named_like(name, BATCH_WORDS):
-            yield Suspect(name, as_unit if named_unit else adjusted, None)
+    if design.levels and fixes(tested, column[study.compared]):  # `aliases` deals with these
         return
     if not is_factor(column):
         yield Suspect(name, adjusted, columns)
     elif nested:
-        if design.unit is None or _fixes(sheet[design.unit], column):
+        if design.unit is None or fixes(sheet[design.unit], column):
             yield Suspect(name, as_unit, None if named_unit and design.unit is None else columns)
     else:
         yield Suspect(name, adjusted, columns)
@@ -85,48 +84,24 @@ def _readings(study: Study, name: str) -> Iterator[Suspect]:
             )
 
 
-def _candidates(study: Study, units: Units) -> Iterator[Suspect]:
+def open_columns(study: Study) -> Iterator[str]:
+    """The columns that could be a cause: neither settled, nor ids, nor measures of the matrix."""
     sheet, design = study.sheet, study.design
     spoken_for = {design.test, design.unit, *design.crossed, *design.ignore}
     for name in sheet.columns[~sheet.columns.str.match(_QUALITY, case=False)]:
         column, known = sheet[name], sheet[name].notna() & study.compared
         if name in spoken_for or min(sheet[design.test][known].nunique(), column.nunique()) < 2:
             continue
-        if column.is_unique and (is_factor(column) or named_like(name, _ID_WORDS)):
-            continue
+        if not (column.is_unique and (is_factor(column) or named_like(name, _ID_WORDS))):
+            yield name
+
+
+def _candidates(study: Study, model: UnitModel) -> Iterator[Suspect]:
+    for name in open_columns(study):
         for suspect in _readings(study, name):
             added = suspect.columns
-            if added is None or not determines(_model(units), units.mean(added)):
+            if added is None or not determines(model.matrix, model.units.mean(added)):
                 yield suspect
-
-
-def _model(units: Units) -> Matrix:
-    return np.column_stack([units.covariates, units.x])
-
-
-def _sample(study: Study, units: Units) -> tuple[Matrix, Matrix]:
-    """Each unit's values in a sample of well-measured features, and its depth."""
-    if study.sparse:
-        counts = study.sparse.counts
-        most = np.clip(2**25 // counts.shape[0], _FEATURES // 10, _FEATURES)
-        top = np.argsort(-counts.sum(axis=0))[: 2 * most]
-        both = np.column_stack([counts[:, top[:: max(len(top) // most, 1)]].toarray(), study.depth])
-        both = (units.mean(both) if units.pooled else both).astype(np.float64)
-        return both[:, :-1], both[:, -1:]
-    y = units.mean(study.y.astype(np.float64)) if units.pooled else study.y
-    best = np.argsort(-y.sum(axis=0))[: 2 * _FEATURES] if study.kind == "counts" else slice(None)
-    y, depth = y[:, best].astype(np.float64), y.sum(axis=1, keepdims=True)
-    return y[:, :: max(y.shape[1] // _FEATURES, 1)], depth
-
-
-def _residuals(study: Study, units: Units) -> Matrix:
-    """Standardised residuals of the declared model."""
-    y, depth = _sample(study, units)
-    if study.kind == "counts":
-        y = np.log(y / depth * depth.mean() + 1)
-    basis = np.linalg.qr(_model(units))[0]
-    residuals = y - basis @ (basis.T @ y)
-    return np.asarray(residuals / (np.linalg.norm(residuals, axis=0) + 1e-12))
 
 
 def _p_value(residuals: Matrix, model: Matrix, columns: Matrix) -> float:
@@ -138,7 +113,7 @@ def _p_value(residuals: Matrix, model: Matrix, columns: Matrix) -> float:
     basis = np.linalg.qr(independent(np.column_stack([model, columns])))[0]
     known, added = np.split(basis, [model.shape[1]], axis=1)
     df, rank = len(model) - model.shape[1], added.shape[1]
-    if not 0 < rank < df:
+    if not 0 < rank < df or not residuals.size:
         return 1.0
     residuals = residuals - known @ (known.T @ residuals)
     whole, short = np.sum(residuals**2), min(residuals, residuals.T, key=len)
@@ -150,19 +125,28 @@ def _p_value(residuals: Matrix, model: Matrix, columns: Matrix) -> float:
     return float(betaincc(mean * size, (1 - mean) * size, explained))
 
 
-def suspects(study: Study) -> list[Suspect]:
-    """The columns that structure the data, correcting across columns. Units come first."""
-    units = units_of(study)
-    candidates = list(_candidates(study, units))
-    if not candidates:
-        return []
-    residuals, model = _residuals(study, units), _model(units)
-    found = []
+def _suspects(study: Study) -> list[Suspect]:
+    model = unit_model(study)
+    candidates, units, found = list(_candidates(study, model)), model.units, []
     for suspect in candidates:
         p = 0.0
         if suspect.columns is not None:
             given = [] if suspect.given is None else [units.mean(suspect.given)]
-            p = _p_value(residuals, np.column_stack([model, *given]), units.mean(suspect.columns))
+            known = np.column_stack([model.matrix, *given])
+            p = _p_value(model.residuals, known, units.mean(suspect.columns))
         if p <= _FALSE_ALARMS / len(candidates):
             found.append((not suspect.is_unit, p, suspect))
     return [suspect for *_, suspect in sorted(found, key=lambda each: each[:2])]
+
+
+_found: WeakKeyDictionary[Study, list[Suspect]] = WeakKeyDictionary()
+
+
+def suspects(study: Study) -> list[Suspect]:
+    """The columns that structure the data, correcting across columns. Units come first.
+
+    They are found once, however many methods are judged on the study.
+    """
+    if study not in _found:
+        _found[study] = _suspects(study)
+    return _found[study]

@@ -7,17 +7,17 @@ from typing import Any
 
 from calibrant.api.options import Sheet, introduce
 from calibrant.errors import InputError
+from calibrant.findings import audit
 from calibrant.findings.finding import Remedy
 from calibrant.findings.inflation import sound_method
 from calibrant.methods.resolve import names_built_in, resolve
-from calibrant.referee.hearing import critique
 from calibrant.report.paths import relative
 from calibrant_loop.experience.reflection import reflect
 from calibrant_loop.loop import analysts, progress
 from calibrant_loop.runs.desk import Means, desk_for
 from calibrant_loop.runs.driver import Choice, Ending, Halt, Pass, Phase, Table, reopen
 from calibrant_loop.runs.ending import Finished, finish
-from calibrant_loop.runs.gate import Candidate, Gate, feedback, settings_for
+from calibrant_loop.runs.gate import Candidate, Gate, can_continue, feedback, settings_for
 from calibrant_loop.runs.inputs import register
 from calibrant_loop.runs.record import Event, started
 from calibrant_loop.sandbox import require
@@ -63,7 +63,7 @@ class Loop:
         return Choice("written", script.description, data)
 
     def _analyze(self, now: Pass) -> Choice:
-        study, flawed = self.gate.study, critique(self.gate.study)
+        study, flawed = self.gate.study, audit.doubts(self.gate.study)
         if now.number > 1 and self.by_model:
             return self._written(now, _candidate(now), findings=now.latest("findings"))
         if now.number > 1:
@@ -163,8 +163,7 @@ def analyze(
         run, loop = desk.run, Loop(Gate(desk, study, settings), first, means.model.given)
         introduce(study, {"quiet": means.quiet, "device": means.device}, desk.device)
         for last in run.of("verdict")[-1:]:
-            more = last["codes"] == "undecided" and last["budget"] < settings.budget
-            if more and run.events[-1]["event"] == "end":
+            if can_continue(last, settings.budget) and run.events[-1]["event"] == "end":
                 reopen(run, SCOPE, "REFEREE", "The user raised the budget.")
         try:
             ending = desk.drive(loop.table, SCOPE)

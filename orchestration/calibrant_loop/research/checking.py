@@ -91,7 +91,12 @@ def judge(desk: Desk, study: Study, test: Test, settings: Settings, saving: bool
     rule = Rule(**test["rule"])
     try:
         real = calibrate(study, method, rule, settings, desk.device, desk.watcher, evidence)
-        if real.status == "pass" and real.met and (why := special_cased_rule(study, method, real)):
+        terms = real.settings, real.rule, (real.estimate, real.ci_low, real.ci_high)
+        if (
+            real.status == "pass"
+            and real.met
+            and (why := special_cased_rule(study, method, *terms))
+        ):
             real = replace(real, status="fail", reason=why)
         verdict = plain(real)
     except InputError as error:

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
+from calibrant.findings import hidden_factor
 from calibrant.referee.verdict import Verdict
 from calibrant.report import page, record, writer
 from calibrant_loop.runs.record import Run
@@ -79,8 +80,9 @@ def finish(
         body: dict[str, Any] = {"checks": [], "findings": []}
         if len(judged) == 1:
             body = record.plain(judged[folders[0]])
-            if (table := run.folder / folders[0] / record.RESULTS).exists():
-                files[record.RESULTS] = table.read_bytes()
+            for name in (record.RESULTS, hidden_factor.FILE):
+                if (table := run.folder / folders[0] / name).exists():
+                    files[name] = table.read_bytes()
         text = record.dumps({**body, **ending, "judged": folders, **summary}, files)
         writer.publish(lambda: files | {record.VERDICT: writer.encoded(text)}, run.folder)
         run.add("end", **ending, judged=folders, files=run.hashes(run.loose()))

@@ -11,13 +11,13 @@ from calibrant.methods.resolve import names_built_in, resolve
 from calibrant.referee.observed import observe
 from calibrant.referee.referee import Referee
 from calibrant.referee.settings import Settings
-from calibrant.referee.twin import special_casing
 from calibrant.referee.verdict import Verdict
 from calibrant.report import writer
 from calibrant.study import Study
 from calibrant_loop.agents.summaries import excerpt
 from calibrant_loop.runs.desk import Desk
 from calibrant_loop.runs.driver import Halt, Pass
+from calibrant_loop.runs.record import Event
 from calibrant_loop.workers.method import ExternalMethod
 from calibrant_loop.workers.script import script_form
 
@@ -49,6 +49,11 @@ def method_in(desk: Desk, candidate: Candidate) -> Method:
     return resolve(ExternalMethod(form, desk.sandbox, None, None), candidate.formula)
 
 
+def can_continue(judged: Event, budget: int) -> bool:
+    """Whether a recorded verdict was undecided, on a smaller budget. Notes follow that code."""
+    return bool(judged["codes"].split(", ")[0] == "undecided" and judged["budget"] < budget)
+
+
 class Gate:
     def __init__(self, desk: Desk, study: Study, settings: Settings, saving: bool = True) -> None:
         """Without `saving`, no evidence is written to the run's folder or believed from it."""
@@ -68,7 +73,7 @@ class Gate:
         run, budget = self.desk.run, self.settings.budget
         for last in run.of("submitted")[-1:] if self._evidence else ():
             judged = run.of("verdict", attempt=last["attempt"])
-            unfinished = all(e["codes"] == "undecided" and e["budget"] < budget for e in judged)
+            unfinished = all(can_continue(each, budget) for each in judged)
             if unfinished and what.items() <= last.items():
                 return int(last["attempt"])
         self.require_attempt()
@@ -98,9 +103,6 @@ class Gate:
                     reason=f"{verdict.reason} {added.reason}" if kept is verdict else added.reason,
                     replicates=verdict.replicates + added.replicates,
                 )
-        doubtful = verdict.verdict == "CERTIFY" and not candidate.built_in
-        if doubtful and (found := special_casing(self.study, settings, method, verdict.results)):
-            return replace(verdict, verdict="REVISE", reason=found.message, findings=(found,))
         return verdict
 
     def failure(self, candidate: Candidate) -> str | None:

@@ -1,0 +1,42 @@
+"""The audit of a design: what no draw can show, raised all at once before the first replicate."""
+
+from calibrant.findings import (
+    aliased_column,
+    aliased_design,
+    double_dipping,
+    nested_terms,
+    no_unit,
+    technical_replicates,
+    too_few_units,
+    unpaired_samples,
+    unused_pairing,
+)
+from calibrant.findings.finding import Finding
+from calibrant.study import Study
+
+
+def flaws(study: Study) -> list[Finding]:
+    """Why the declared design cannot answer its question, whatever the method."""
+    if not study.design.test:
+        return []
+    unanswerable = aliased_design.critique(study) or too_few_units.critique(study)
+    return list(filter(None, [unanswerable, double_dipping.critique(study)]))
+
+
+def doubts(study: Study) -> list[Finding]:
+    """The flaws, and the signs that the data did not arise as the design says."""
+    found = flaws(study)
+    if not study.design.test or study.kind == "genotypes":
+        return found
+    for file in (no_unit, aliased_column, technical_replicates):
+        if file.FAULT.code not in study.design.dismiss:
+            found += file.doubts(study)
+    return found
+
+
+def notes(study: Study) -> list[Finding]:
+    """What the user should know of the design, though it blocks nothing."""
+    if not study.design.test or study.kind == "genotypes":
+        return []
+    files = unused_pairing, nested_terms, unpaired_samples
+    return [note for file in files for note in file.notes(study)]

@@ -1,0 +1,85 @@
+"""An unrecorded factor leans on the tested variable, and carries the method's list.
+
+A batch that nobody wrote down, or the quality or the mix of cells in a sample, moves many features
+at once. It shows in how the samples of one group differ. If it also differs between the groups by
+more than chance, its effects pass for tested ones, and no draw can show that. This is raised only
+if more of the method's list than it claims to get wrong is lost once the factor is fitted, so a
+method that allows for it passes. The factor may be the biology itself, so this never convicts.
+
+Fix: look at the plot in the report, and find out what the factor is. To adjust for it, add the
+scores in hidden-factor.tsv to the sheet and declare them with --adjust, or use a method that
+estimates such factors (SVA, RUV). If it is part of the effect, add --dismiss hidden-factor; the
+certificate records that.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from calibrant.errors import option
+from calibrant.findings.finding import Fault, Finding, Remedy
+from calibrant.study import Study
+from calibrant.study.factors import Factor, carried, leaning_factor
+from calibrant.study.residuals import unit_model
+
+FAULT = Fault("hidden-factor", "ESCALATE")
+FILE, COLUMN = "hidden-factor.tsv", "hidden_factor"
+
+_BY_CHANCE = 0.035
+_FEWEST = 3
+"""How many of the listed features the factor must carry."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The factor in each sample, with mean 0 and variance 1 over the units."""
+
+    samples: tuple[str, ...]
+    tested: tuple[str | float, ...]
+    """Each sample's group, or its value of a continuous variable."""
+    scores: tuple[float, ...]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame({COLUMN: self.scores}, pd.Index(self.samples, name="sample"))
+
+
+def _tolerated(factor: Factor, df: int, level: float, corrected: bool) -> float:
+    """The share of a list that the factor may carry."""
+    if factor.p <= _BY_CHANCE:
+        # Where most features have effects of their own, these resemble any strong factor somewhat,
+        # since both follow the same pathways. Then only a large loss tells of a confounder.
+        return max(level, 0.05 if factor.misfit < 1.5 else 0.4)
+    # A small study cannot show a lean clearly, but there chance seldom spoils a corrected list.
+    suggestive = corrected and factor.misfit < 1.5 and factor.p <= min(0.12, 2.5 / df)
+    return max(2 * level, 0.2) if suggestive else np.inf
+
+
+def critique(
+    study: Study, method: str, listed: NDArray[np.bool_], level: float, corrected: bool
+) -> tuple[Finding, Scores] | None:
+    """`listed` marks the method's discoveries among the varying features, and `corrected` says
+    whether they allow for multiplicity."""
+    design, count = study.design, int(listed.sum())
+    if FAULT.code in design.dismiss or count < _FEWEST:
+        return None
+    model = unit_model(study)
+    if (factor := leaning_factor(model)) is None:
+        return None
+    share = carried(model, factor, np.flatnonzero(listed))
+    if share < _tolerated(factor, model.df, level, corrected) or share * count < _FEWEST:
+        return None
+    finding = FAULT(
+        f"A factor that the design does not hold correlates by {factor.correlation:.2f} with "
+        f"'{design.test}' (p = {max(factor.p, 1e-300):.1g}). Once it is fitted, {share:.0%} of the "
+        f"{count:,} discoveries of {method} are lost.",
+        f"Find out what it is from the report's plot. To adjust for it, add the scores in {FILE} "
+        f"(in Python, verdict.factor.table) to the sheet, and add {option('adjust', COLUMN)}. If "
+        f"it is part of the effect of '{design.test}', add {option('dismiss', FAULT.code)}.",
+        Remedy(adjust=COLUMN),
+    )
+    scores = factor.scores[model.units.of_sample].round(6)
+    tested = study.sheet[design.test].tolist()
+    return finding, Scores(tuple(study.sheet.index), tuple(tested), tuple(scores.tolist()))
