@@ -172,13 +172,13 @@ def test_a_single_feature_can_be_checked():
     assert check("t", (data[:1], samples), claim="pvalue").verdict == "CERTIFY"
 
 
-def test_a_synonym_is_harmless_unless_it_is_named_like_a_batch():
+def test_a_column_that_mirrors_the_groups_is_harmless_only_as_their_synonym():
     data, samples = small(kind="continuous")
     twin = [1] * 6 + [2] * 6
     harmless = samples.assign(label=twin, file=list("abcdefghijkl"), total_counts=data.sum())
     assert outcome(check(scaled, (data, harmless))) == ("CERTIFY",)
     aliased = check(scaled, (data, samples.assign(seq_batch=twin)))
-    assert outcome(aliased) == ("ESCALATE", "undeclared-structure")
+    assert outcome(aliased) == ("ESCALATE", "aliased-column")
 
 
 @needs_shared
