@@ -58,6 +58,14 @@ def latent(
     return _study(values, (n, n), kind), effects, scores.T if adjusts else None
 
 
+def with_controls(seed: int, **options) -> Made:
+    """The method estimates the factors itself, from 300 features known to be null, as RUV does."""
+    study, effects, truth = latent(seed, adjusts=True, **options)
+    controls = study.y[:, effects == 0][:, :300]
+    components = np.linalg.svd(controls - controls.mean(axis=0), full_matrices=False)[0]
+    return study, effects, components[:, : truth.shape[1]]
+
+
 def uneven_response(seed: int, changed: float, baseline: float = 0) -> Made:
     """A strong effect, of which each treated sample shows its own amount."""
     rng = np.random.default_rng([seed, 2])
@@ -145,6 +153,9 @@ CLEAN = {
     "uneven response, 30% of features": partial(uneven_response, changed=0.3),
     "uneven response and baseline": partial(uneven_response, changed=0.1, baseline=0.2),
     "confounder at 0.7, adjusted for": partial(latent, correlation=0.7, adjusts=True),
+    "confounder at 0.7 among 3 factors, estimated": partial(
+        with_controls, correlation=0.7, factors=3
+    ),
 }
 FAULTY = {
     **{f"confounder at {r}": partial(latent, correlation=r) for r in (0.5, 0.6, 0.7)},

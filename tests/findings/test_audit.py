@@ -40,6 +40,7 @@ def halves(first, second, strays=0):
         ("origin", halves("Oslo", "Lima", 1), "1 of its 2 levels holds both groups"),
         ("origin", ["Oslo"] * 6 + ["Lima", "Pune"] * 3, "none of its 3 levels"),
         ("treatment_batch", halves("control", "treated"), "exactly"),
+        ("age_group", halves("young", "old"), "exactly"),
         ("rin", np.r_[np.linspace(9, 10, 6), np.linspace(5, 6, 6)], "they correlate by 0.99"),
     ],
 )
@@ -60,6 +61,7 @@ def test_a_column_that_mirrors_the_groups_is_doubted_whatever_its_name(name, val
         ("what", halves("DMSO", "dex")),
         ("is_treated", halves(0, 1)),
         ("condition_code", halves("a", "b")),
+        ("disease_state", halves("x", "y")),
         ("order", np.arange(12.0)),
         ("sex", list("FM") * 6),
         ("stage", [None] * 6 + ["I", "II"] * 3),
@@ -136,3 +138,11 @@ def test_notes_name_pairs_that_are_unused_nested_or_broken():
 @pytest.mark.parametrize("name", ["pasilla", "airway", "yeast48"])
 def test_ordinary_sheets_pass(name):
     assert not audit.doubts(public(name))
+
+
+def test_many_bulk_samples_with_silent_genes_are_not_cells():
+    data, samples = small(sizes=(60, 60))
+    silent = np.random.default_rng(0).poisson(0.02, (600, 120))
+    data = pd.concat([data, pd.DataFrame(silent, columns=data.columns).rename(index=str)])
+    for values in (data, np.log1p(data / 1.1)):
+        assert not audit.doubts(load(values, samples, Design("condition")))

@@ -10,10 +10,14 @@ import pandas as pd
 import pytest
 
 import calibrant
+from calibrant import device
 from calibrant.evidence.multiplicity import adjust
 from calibrant.methods import built_in
 from calibrant.methods.classical import student
 from calibrant.methods.resolve import resolve
+from calibrant.referee.referee import Referee
+from calibrant.referee.settings import Settings
+from calibrant.study import Design, load
 from tests.support import SHARED, check, needs_shared, outcome, small
 
 
@@ -205,3 +209,22 @@ def test_a_function_that_jax_cannot_run_is_bad_input():
         check(calibrant.jax_method(lambda y, design, key: y[0]))
     with pytest.raises(calibrant.InputError, match="Did you mean 'adjust'"):
         check(replace(resolve("t")), adjsut="batch")
+
+
+def test_every_stage_shows_progress_and_the_suggested_budget_decides():
+    study, seen = load(*small(kind="continuous"), Design("condition")), []
+
+    def judge(budget):
+        referee = Referee(study, Settings(max_replicates=budget), device.choose())
+        return referee.judge(scaled.bind(by=2), seen.append)
+
+    first = judge(80)
+    control = [each.replicates for each in seen if each.stage == "Negative control"]
+    assert outcome(first) == ("ESCALATE", "undecided")
+    assert control and max(control) <= first.replicates + 2 * 80
+    assert judge(first.findings[0].remedy.max_replicates).verdict == "REVISE"
+
+
+def test_a_method_that_wastes_its_level_gets_a_note():
+    verdict = check(scaled, small(kind="continuous", effect=0.7), correction="bonferroni")
+    assert outcome(verdict) == ("CERTIFY", "conservative")

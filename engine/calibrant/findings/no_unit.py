@@ -22,11 +22,13 @@ from calibrant.study.structure import suspects
 FAULT = Fault("no-unit", "ESCALATE")
 
 _FEWEST_CELLS = 50
+_GENES = 5000
 _BARCODE = "[ACGT]{12}"
 _CELL_COLUMNS = r"orig\.ident|n(count|feature)_|n_genes|pct_counts_|percent[._]m(t|ito)|.*doublet"
 
 
-def _sign_of_cells(study: Study) -> str | None:
+def sign_of_cells(study: Study) -> str | None:
+    """Why the samples look like single cells, if they do."""
     sheet = study.sheet
     if study.single_cell:
         return "most of their counts are zero"
@@ -36,11 +38,16 @@ def _sign_of_cells(study: Study) -> str | None:
         return "their ids are barcodes"
     if len(named := sheet.columns[sheet.columns.str.match(_CELL_COLUMNS, case=False)]):
         return f"the sheet has '{named[0]}'"
-    # Scaling a feature keeps its zeros tied, at its lowest value.
-    tied = np.mean(study.y == np.nanmin(study.y, axis=0)) > 0.5
-    if tied and len(sheet) >= 2 * _FEWEST_CELLS and not study.zeros_missing:
-        return "most of their values are zero"
-    return None
+    y = study.y
+    if study.kind == "counts" and np.median(y[y > 0]) <= 2:
+        return "most of their counts are 2 or less"
+    # Scaling a feature keeps its zeros tied, at its lowest value. In bulk samples, the quarter of
+    # the features with the fewest zeros has none.
+    zeros = np.mean(y == np.nanmin(y, axis=0), axis=0)
+    patchy = zeros.mean() > 0.5 and np.quantile(zeros, 0.25) > 0.1 and not study.zeros_missing
+    # Counts of taxa are as patchy, but they have fewer features.
+    many = y.shape[1] >= _GENES or (study.kind != "counts" and len(y) >= 2 * _FEWEST_CELLS)
+    return "most of their values are zero" if patchy and many else None
 
 
 def _likely_units(study: Study) -> list[str]:
@@ -59,7 +66,7 @@ def _likely_units(study: Study) -> list[str]:
 
 
 def doubts(study: Study) -> list[Finding]:
-    if study.design.unit or not (sign := _sign_of_cells(study)):
+    if study.design.unit or not (sign := sign_of_cells(study)):
         return []
     likely = _likely_units(study)
     counted = some(f"'{name}' has {study.sheet[name].nunique():,} levels" for name in likely)
@@ -73,7 +80,7 @@ def doubts(study: Study) -> list[Finding]:
         FAULT(
             f"The {len(study.sheet):,} samples look like single cells ({sign}), and no unit is "
             "declared. Cells from one source are not independent.",
-            f"{declare} If each sample was assigned to its group on its own, add "
+            f"{declare} If they are not cells, or each was assigned to its group on its own, add "
             f"{option('dismiss', FAULT.code)}.",
             Remedy(unit=likely[0]) if likely else None,
         )

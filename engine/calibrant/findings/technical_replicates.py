@@ -12,6 +12,7 @@ import numpy as np
 
 from calibrant.errors import option, some
 from calibrant.findings.finding import Fault, Finding
+from calibrant.findings.no_unit import sign_of_cells
 from calibrant.study import Study
 from calibrant.study.replicates import counting_noise_only, tight_sets
 from calibrant.study.residuals import unit_model
@@ -31,7 +32,7 @@ def _recorded(study: Study, sets: list[list[int]]) -> bool:
 
 def doubts(study: Study) -> list[Finding]:
     design, model = study.design, unit_model(study)
-    if study.single_cell and not design.unit:
+    if not design.unit and sign_of_cells(study):
         return []
     what = f"units of '{design.unit}'" if design.unit else "samples"
     first = np.unique(model.units.of_sample, return_index=True)[1]

@@ -28,6 +28,12 @@ _GROUP_WORDS = (
     "|genotype|phenotype|label|class|case|diagnosis|disease|outcome|response|contrast|colou?r"
     "|stage|grade|severity|subtype|cluster|leiden|louvain|snn"
 )
+_FILLER_WORDS = (
+    "code|id|name|num|number|status|state|type|sample|is|has|of|short|level|log|binary|ch|tumou?r"
+    "|seurat|res"
+)
+_PLAIN_ANSWERS = {"yes", "no", "true", "false", "high", "low", "old", "new", "early", "late"}
+"""Levels that two unrelated columns can share."""
 _SHARED_BY_FACTOR = 2 / 3
 """The squared correlation from which a split is nearly the same: one stray sample in 5 v 5."""
 _SHARED_BY_NUMBER = 0.8
@@ -63,13 +69,16 @@ def _words(text: object) -> set[str]:
 
 def _names_the_groups(study: Study, column: pd.Series, tested: pd.Series) -> bool:
     name, design = str(column.name), study.design
-    if named_like(name, _TECHNICAL_WORDS) and not named_like(name, _GROUP_WORDS):
+    if named_like(name, _TECHNICAL_WORDS):
         return False
     # A single letter, as in groups A and B, is as likely to name two labs.
     levels = [{word for word in _words(each) if len(word) > 1} for each in design.levels or ()]
-    own = set.symmetric_difference(*levels) if levels else set()
-    if named_like(name, _GROUP_WORDS) or _words(name) & (own | _words(design.test)):
-        return not named_like(name, BATCH_WORDS)
+    own = (set.symmetric_difference(*levels) if levels else set()) - _PLAIN_ANSWERS
+    # Every word must fit: `disease_state` is the groups, and `age_group` is not.
+    telling = {word for word in _words(name) if not named_like(word, _FILLER_WORDS)}
+    known = own | _words(design.test)
+    if telling and all(word in known or named_like(word, _GROUP_WORDS) for word in telling):
+        return True
     if not is_factor(column):
         return bool(tested.nunique() > 5 and abs(column.corr(tested, "spearman")) > 0.999)
     values = list(map(str, column.unique()))

@@ -23,7 +23,9 @@ def _neighbours(model: UnitModel, count: int) -> tuple[NDArray[np.intp], NDArray
         expected = free[rows, None] + free + 2 * basis[rows] @ basis.T
         ratio = np.divide(seen, expected, np.full(seen.shape, np.inf), where=expected > 1e-6)
         ratio[np.arange(len(rows)), rows] = np.inf
-        places.append(np.argsort(ratio, axis=1)[:, :count])
+        near = np.argpartition(ratio, count - 1, axis=1)[:, :count]
+        order = np.argsort(np.take_along_axis(ratio, near, axis=1), axis=1)
+        places.append(np.take_along_axis(near, order, axis=1))
         distances.append(np.take_along_axis(ratio, places[-1], axis=1))
     return np.vstack(places), np.vstack(distances)
 
