@@ -12,6 +12,8 @@ from calibrant.methods.protocol import Draws, Result
 from calibrant.study import Design, load
 from tests.support import small
 
+pytestmark = pytest.mark.filterwarnings("ignore:Precision loss")  # SciPy, on features with no reads
+
 
 def failing(study, test, method="f.py", null="relabelled"):
     """A method with an error rate of 20%, which is 5% under any other design."""

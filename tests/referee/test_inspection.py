@@ -16,6 +16,8 @@ from calibrant.study import Design, Study, load
 from calibrant.study.sparse import SparseTable
 from tests.support import small
 
+pytestmark = pytest.mark.filterwarnings("ignore:Precision loss")  # SciPy, on features with no reads
+
 
 @dataclass
 class Plain:
@@ -80,7 +82,7 @@ def test_a_joint_test_is_told_from_a_contrast(form):
     study = form(load(data, samples, Design("condition", ("a", "b"))))
 
     def joint(y):
-        return stats.f_oneway(*np.split(np.log(y + 1 + np.arange(12)[:, None] / 1e3), 3)).pvalue
+        return stats.f_oneway(*np.split(np.log(y + 1), 3)).pvalue
 
     finding = inspect(study, joint).other_hypothesis()
     assert finding.verdict == "ESCALATE" and "--where condition=a,b" in finding.fix
