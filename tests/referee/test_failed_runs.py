@@ -1,6 +1,7 @@
 """Damaged evidence and failed runs never count in a method's favour, nor against it for ever."""
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 import pytest
@@ -92,3 +93,11 @@ def test_a_failed_run_has_no_power_in_any_verb():
     seen["planted"], seen["discoveries"], seen["failed"] = 10, 8, [0, 0, 1, 1]
     in_compare = curves(Scenario("relabelled", "matched"), seen, Settings()).power
     assert in_compare == error_and_power(seen, "fdr")[1].mean() == 0.4
+
+
+def test_rare_failures_are_certified_only_once_their_own_gate_passes(monkeypatch):
+    runs = count()
+    fail(monkeypatch, lambda length: next(runs) == 0)
+    verdict = check("t")
+    gates = {each.name: each.status for each in verdict.checks if each.gate}
+    assert (verdict.verdict, gates["failures"]) == ("CERTIFY", "pass")

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +13,7 @@ from numpyro.distributions import Normal
 from scipy.stats import norm
 
 import calibrant
-from calibrant.nulls.simulated import draw_simulated
+from calibrant.nulls import simulated
 from calibrant.referee.power import estimate
 from calibrant.report import power as wording
 from calibrant_loop.cli import main
@@ -29,12 +30,13 @@ def z_test(y, design, key):
     return 2 * jax.scipy.stats.norm.sf(jnp.abs(y @ contrast) / jnp.linalg.norm(contrast))
 
 
-def test_power_and_the_detectable_effect_match_theory_after_one_compilation():
-    before = draw_simulated._cache_size()
+def test_power_and_the_detectable_effect_match_theory_after_one_compilation(monkeypatch):
+    traces = Mock(wraps=simulated.generate)
+    monkeypatch.setattr(simulated, "generate", traces)
     result = calibrant.power(
         method=z_test, model=unit_noise, sizes=[8], claim="pvalue", features=1000, quiet=True
     )
-    assert draw_simulated._cache_size() == before + 1
+    assert traces.call_count == 1
     row, cut = result.table.loc[8], norm.isf(0.025)
     truth = {
         "power": norm.sf(cut - 2) + norm.cdf(-cut - 2),

@@ -119,7 +119,8 @@ class Model:
     def recall(self, role: str, index: int) -> Answer:
         replies = [line["reply"] for line in self.recorded if line.get("role") == role]
         if index >= len(replies):
-            raise Halt(f"{self.replay} has no reply number {index + 1} for the {role}.")
+            name = Path(self.replay or "").name
+            raise Halt(f"{name} has no reply number {index + 1} for the {role}.")
         reply = replies[index]
         return Answer(reply if isinstance(reply, str) else json.dumps(reply))
 

@@ -10,6 +10,7 @@ from calibrant_loop.blocks import inside
 from calibrant_loop.blocks.block import Block
 from calibrant_loop.runs.record import files_in
 from calibrant_loop.sandbox import Job, Place, run, scratch_folder
+from calibrant_loop.sandbox.scratch import without_folders
 from calibrant_loop.workers.arguments import arguments
 from calibrant_loop.workers.inside import exchange
 from calibrant_loop.workers.method import SETTINGS
@@ -64,7 +65,7 @@ def execute(
         written = {name: path for name, path in found.items() if path.resolve() == path}
         if output:
             _copy(written, output)
-    log = outcome.output.replace(f"{home}/", "")
+    log = without_folders(outcome.output.replace(f"{home}/", ""), home)
     if outcome.exceeded:
         return Ran(log, f"It was stopped at the cap on {outcome.exceeded}.")
     if outcome.status:

@@ -1,5 +1,6 @@
 """A temporary folder that does not outlive this program, however that ends."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,3 +22,9 @@ def scratch_folder() -> Iterator[Path]:
         finally:
             folder.cleanup()
             sweeper.communicate(b"\n")
+
+
+def without_folders(printed: str, scratch: Path) -> str:
+    """What a job printed stands in pages that are sent on, so it names files by name alone."""
+    text = re.sub(rf"""(?<=File ")/[^"\n]*/|{re.escape(str(scratch))}[^\s"']*/""", "", printed)
+    return text.replace(f"{Path.home()}/", "~/") if Path.home().name else text

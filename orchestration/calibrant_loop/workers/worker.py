@@ -1,7 +1,6 @@
 """One long-lived worker process, as the host sees it."""
 
 import os
-import re
 import secrets
 import shutil
 import signal
@@ -10,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from calibrant_loop.sandbox import Job, Outcome, Place, Process, collect
+from calibrant_loop.sandbox.scratch import without_folders
 
 STARTUP_SECONDS = 300
 
@@ -30,12 +30,6 @@ def _why(outcome: Outcome, seconds: float) -> str:
             hint = " It may have run out of memory." if number == signal.SIGKILL else ""
             return f"Its process was ended by {number.name}.{hint}"
     return f"Its process ended with status {outcome.status}."
-
-
-def _without_folders(text: str, tree: Path) -> str:
-    """An error's text stands in pages that are sent on, so it names files without their folders."""
-    text = re.sub(rf"""(?<=File ")/[^"\n]*/|{re.escape(str(tree))}[^\s"']*/""", "", text)
-    return text.replace(f"{Path.home()}/", "~/") if Path.home().name else text
 
 
 class Worker:
@@ -62,7 +56,7 @@ class Worker:
         mark = secrets.token_hex()
         self._process.send(f"{mark} {seed}".strip())
         outcome = self._process.wait(seconds, until=mark)
-        printed = _without_folders(outcome.output, self._home / "tree").strip()
+        printed = without_folders(outcome.output, self._home / "tree").strip()
         if outcome.status is not None:
             raise RunError(f"{printed}\n{_why(outcome, seconds)}".strip())
         return printed
