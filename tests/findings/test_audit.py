@@ -71,6 +71,16 @@ def test_another_name_for_the_groups_is_not(name, values):
     assert not audit.doubts(study_with(**{name: values}))
 
 
+def test_batches_that_seldom_hold_both_groups_are_doubted_if_they_affect_the_data():
+    data, samples = small(sizes=(20, 20), kind="continuous")
+    batch = np.arange(40) // 8
+    samples["x"] = np.array(list("abcde"))[batch]
+    assert not audit.doubts(load(data, samples, Design("condition")))
+    data += np.random.default_rng(0).normal(0, 0.15, (400, 5))[:, batch]
+    (doubt,) = audit.doubts(load(data, samples, Design("condition")))
+    assert "1 of its 5 levels holds both groups" in doubt.message
+
+
 def test_few_shared_batches_are_counted():
     study = study_with({"adjust": ("run",)}, run=list("aaaabbbbccdd"))
     finding = aliased_design.partly(study)

@@ -3,6 +3,8 @@
 If the controls come from one lab and the cases from another, a difference between the groups is
 also one between the labs, and no draw can show which it is. So such a column is a suspect whatever
 its name. It is cleared only if its name or its values show it to be the groups in other words.
+A batch that affects the data and leans on the groups is raised too, if at most half of its levels
+hold both groups.
 
 Fix: if the column could affect the measurements, declare it with --adjust; that needs some of its
 levels to hold both groups. If it is another name for the groups, or follows from them, dismiss it

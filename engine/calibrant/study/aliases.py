@@ -16,7 +16,7 @@ from calibrant.study.covariates import determines, encode
 from calibrant.study.levels import names_control
 from calibrant.study.residuals import unit_model
 from calibrant.study.sheet import BATCH_WORDS, UNIT_WORDS, is_factor, named_like
-from calibrant.study.structure import filled, fixes, open_columns
+from calibrant.study.structure import filled, fixes, open_columns, suspects
 from calibrant.study.study import Study
 
 _TECHNICAL_WORDS = (
@@ -103,6 +103,22 @@ def _shared(study: Study, column: pd.Series, x: pd.Series) -> float:
     return shared if shared >= least - 1e-6 else 0
 
 
+def _uneven_batch(study: Study, name: str) -> float:
+    """The same for a factor that structures the data, if few of its levels allow a comparison."""
+    units, column = unit_model(study).units, filled(study.sheet[name])
+    if not mostly_one_sided(study, name) or not fixes(
+        pd.Series(units.of_sample, column.index), column
+    ):
+        return 0
+    x = pd.Series(study.x, column.index, float)[study.compared]
+    shared = x.groupby(column, observed=True).transform("mean").var() / x.var()
+    levels = column[study.compared].nunique()
+    df = int(units.compared.sum()) - levels
+    if df < 1 or betainc(df / 2, (levels - 1) / 2, max(1 - shared, 0)) > 0.001:
+        return 0
+    return float(shared) if any(each.name == name for each in suspects(study)) else 0
+
+
 def aliases(study: Study) -> Iterator[Alias]:
     """The open columns that are all but the tested variable, and that nothing clears."""
     sheet, design, units = study.sheet, study.design, unit_model(study).units
@@ -110,6 +126,7 @@ def aliases(study: Study) -> Iterator[Alias]:
         known = sheet[name].notna() & study.compared
         column, tested = sheet[name][known], sheet[design.test][known]
         shared = _shared(study, column, pd.Series(study.x, sheet.index, float)[known])
+        shared = shared or _uneven_batch(study, name)
         # Any column agrees with the groups in the few samples for which it may be known.
         if not shared or known.sum() < 0.75 * study.compared.sum():
             continue
