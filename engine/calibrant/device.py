@@ -127,10 +127,19 @@ def resident(tree: T) -> T:
     return found
 
 
+_UNTUNED = {
+    "xla_gpu_autotune_level": 0,
+    "xla_gpu_enable_triton_gemm": False,
+    "xla_disable_hlo_passes": "triton-softmax-rewriter",
+}
+"""Trying out a GPU's kernels takes longer than a check, and untried Triton kernels are slow."""
+
 _BATCH_OPTIONS: dict[str, dict[str, Any]] = {
     # The stream gives each core a batch of its own. If XLA also split each loop among the cores,
     # the pieces would be too small to pay, and often too uneven to vectorise.
     "cpu": {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"},
+    "gpu": _UNTUNED,
+    "other": {},
 }
 
 
@@ -138,15 +147,15 @@ def batch_program(*static: int) -> Callable[[Callable[..., T]], Any]:
     """Compile a stage of the stream, with these arguments static and the others `resident`."""
 
     def program(function: Callable[..., T]) -> Callable[..., T]:
-        compiled: dict[str | None, Callable[..., T]] = {
+        compiled: dict[str, Callable[..., T]] = {
             platform: jax.jit(function, static_argnums=static, compiler_options=options)
-            for platform, options in {None: None, **_BATCH_OPTIONS}.items()
+            for platform, options in _BATCH_OPTIONS.items()
         }
 
         @wraps(function)
         def run(*arguments: Any) -> T:
             placed = (each if at in static else resident(each) for at, each in enumerate(arguments))
-            return compiled.get(current().platform, compiled[None])(*placed)
+            return compiled.get(current().platform, compiled["other"])(*placed)
 
         return run
 
@@ -169,7 +178,8 @@ def for_one_use(
     """
     if y.size + y.shape[-1] * columns**2 <= 2**21 and on_cpu():
         return _unoptimised(function, static)
-    return jax.jit(function, static_argnums=static)
+    options = _UNTUNED if current().platform == "gpu" else None
+    return jax.jit(function, static_argnums=static, compiler_options=options)
 
 
 def over_rows(one: Callable[[Any], T], batch: Any) -> T:

@@ -6,18 +6,30 @@ import jax
 import numpy as np
 import pytest
 
-from calibrant.numerics import blocks, linear, sums
+from calibrant.numerics import blocks, linear, order, sums
 
 RANDOM = np.random.default_rng(0)
 
 
 @pytest.mark.parametrize("form", [sums._by_products, sums._by_reduction])
-def test_sums(form):
-    terms = [(RANDOM.random((9, width), "f"), RANDOM.random((9, 50), "f")) for width in (1, 3)]
+@pytest.mark.parametrize("samples", [1, 9, 65])
+def test_sums(form, samples):
+    terms = [(RANDOM.random((samples, n), "f"), RANDOM.random((samples, 50), "f")) for n in (1, 3)]
     with jax.default_matmul_precision("highest"):  # as in every batch
         totals = jax.jit(form)(*terms)
     for found, (columns, values) in zip(totals, terms, strict=True):
         np.testing.assert_allclose(found, columns.T @ values, rtol=1e-5)
+
+
+@pytest.mark.parametrize("form", [order._by_histograms, order._by_counting])
+def test_selection_at_every_rank_with_ties_near_ties_and_the_extremes(form):
+    keys = RANDOM.integers(0, 2**32, 40, np.uint32)
+    keys = np.r_[keys, keys[:9], keys[:9] ^ 1, keys[:9] ^ 4, np.uint32([0, 0, 2**32 - 1])]
+    ranks = np.arange(len(keys)).reshape(2, -1).T
+    found, wanted = jax.jit(jax.vmap(form, (None, 0)))(keys, ranks), np.sort(keys)[ranks]
+    np.testing.assert_array_equal(found.value, wanted)
+    np.testing.assert_array_equal(found.below, (keys < wanted[..., None]).sum(axis=-1))
+    np.testing.assert_array_equal(found.equal, (keys == wanted[..., None]).sum(axis=-1))
 
 
 @pytest.mark.parametrize("form", [blocks._at_once, partial(blocks._in_turn, 16)])

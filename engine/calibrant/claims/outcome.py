@@ -95,7 +95,7 @@ def _missed(result: Result, effects: jax.Array, level: float) -> NDArray[np.floa
     Only the better direction counts, since a test may be one-sided.
     """
     if on_cpu():  # where NumPy sorts far faster than XLA, and has nothing to compile
-        found, tested, anything = _recovered(*jax.device_get((result, effects)), level)
+        found, tested, anything = _recovered(jax.device_get(result), np.asarray(effects), level)
     else:
         found, tested, anything = jax.device_get(_recovered_on_device(result, effects, level))
     missed = 1 - (found / np.maximum(tested, 1)).max(axis=0)

@@ -10,7 +10,7 @@ from calibrant.methods.batched import Model
 from calibrant.numerics.linear import extend, solve
 from calibrant.numerics.sums import combine, pairs, sums, unpack
 
-_STEPS = 30
+STEPS = 30
 _STRIDE = 2.0
 """The most that one step may change a log mean. Newton's method diverges without a limit."""
 _RIDGE = 3e-7
@@ -90,7 +90,7 @@ def fit_counts(
     start: jax.Array,
     *,
     floor: float | None = None,
-    steps: jax.Array | int = _STEPS,
+    steps: jax.Array | int = STEPS,
     tolerance: float = 1e-5,
 ) -> jax.Array:
     """Maximum likelihood coefficients, by reweighted least squares with the observed information.

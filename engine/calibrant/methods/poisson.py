@@ -13,7 +13,7 @@ from calibrant.numerics.negative_binomial import POISSON, deviance
 from calibrant.numerics.tails import NORMAL, log_p_of_t
 
 
-def poisson_test(y: jax.Array, layout: Layout, wanted: jax.Array) -> Result:
+def poisson_test(y: jax.Array, layout: Layout, wanted: jax.Array, rare: bool = False) -> Result:
     """The likelihood ratio test of the wanted features."""
 
     def test(y: jax.Array) -> jax.Array:
@@ -22,7 +22,7 @@ def poisson_test(y: jax.Array, layout: Layout, wanted: jax.Array) -> Result:
         statistic = layout.total(deviance(fit.mean, fit.null_mean, POISSON))
         return jnp.stack([jnp.sqrt(jnp.maximum(statistic, 0)), fit.estimate])
 
-    root, estimate = jnp.where(wanted, in_blocks(test, y, wanted=wanted), jnp.nan)
+    root, estimate = jnp.where(wanted, in_blocks(test, y, wanted=wanted, rare=rare), jnp.nan)
     return Result(log_p_of_t(root, NORMAL), estimate)
 
 

@@ -1,12 +1,13 @@
 """Work on some of the features, a block at a time."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+
+from calibrant import device
 
 T = TypeVar("T")
 
@@ -56,8 +57,11 @@ def in_blocks(
     accelerator takes all features at once, unless the wanted ones are `rare`.
     """
     samples, count = y.shape
-    work = jax.jit(work)
-    cached = partial(_in_turn, min(count, max(_CACHED // samples // 32, 1) * 32), work)
-    wide = partial(_in_turn, -(-count // _SHARE), work) if rare else partial(_at_once, work)
-    outputs: T = lax.platform_dependent((y, *rest), wanted, cpu=cached, default=wide)
-    return outputs
+    work = cast(Callable[..., T], jax.jit(work))
+    if device.on_cpu():
+        size = min(count, max(_CACHED // samples // 32, 1) * 32)
+    elif rare:
+        size = -(-count // _SHARE)
+    else:
+        return _at_once(work, (y, *rest), wanted)
+    return _in_turn(size, work, (y, *rest), wanted)

@@ -10,7 +10,7 @@ from jax import lax
 from jax.scipy.linalg import cho_solve
 
 from calibrant.numerics.blocks import in_blocks
-from calibrant.numerics.sums import pairs, unpack
+from calibrant.numerics.sums import combine, pairs, sums, unpack
 
 T = TypeVar("T")
 
@@ -111,10 +111,11 @@ def over_features(work: Callable[..., T], matrix: jax.Array, *inputs: jax.Array)
 
 def weighted(matrix: jax.Array, y: jax.Array, weights: jax.Array) -> Solution:
     """Weighted least squares, with each feature's own weights."""
-    products = pairs(matrix).T
+    products = pairs(matrix)
 
     def fit(y: jax.Array, weights: jax.Array) -> Solution:
-        return solve(unpack(products @ weights), matrix.T @ (weights * y))
+        system, right = sums((products, weights), (matrix, weights * y))
+        return solve(unpack(system), right)
 
     return over_features(fit, matrix, y, weights)
 
@@ -141,11 +142,11 @@ def least_squares(
     matrix, length = extend(basis, x)
     y = y - y[0]  # keeps float32's digits for the differences, and a constant feature at zero
     if weights is None:
-        coefficients, precision = matrix.T @ y, jnp.ones(y.shape[1])
+        coefficients, precision = sums((matrix, y))[0], jnp.ones(y.shape[1])
     else:
         coefficients, pivots = weighted(matrix, y, weights)
         precision = pivots[-1]
-    residuals = y - matrix @ coefficients
+    residuals = y - combine(matrix, coefficients)
     squares = total(residuals**2 if weights is None else weights * residuals**2)
     variance = squares / (matrix.shape[0] - matrix.shape[1])
     return Fit(coefficients[-1] / length, 1 / (precision * length**2), variance, residuals)

@@ -1,11 +1,16 @@
 """Order statistics without sorting, which is very slow in XLA on a CPU."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+
+from calibrant.numerics.sums import RUN, add_up
+
+_DIGIT = 2
+"""Bits that one pass of counting settles."""
 
 
 class Selected(NamedTuple):
@@ -42,10 +47,8 @@ def _bin_of(counts: jax.Array, rank: jax.Array) -> tuple[jax.Array, jax.Array]:
     return before.sum(axis=1), (before * counts[:, :-1]).sum(axis=1)
 
 
-def _select(values: jax.Array, ranks: jax.Array) -> Selected:
-    top, each = jnp.uint32(1 << 31), np.arange(len(ranks))
-    keys = sortable(values).astype(jnp.uint32) ^ top
-    width = 11 if len(values) > 8192 else 8
+def _by_histograms(keys: jax.Array, ranks: jax.Array) -> Selected:
+    width, each = 11 if len(keys) > 8192 else 8, np.arange(len(ranks))
 
     def next_digit(step: jax.Array, found: Selected) -> Selected:
         # One histogram serves all ranks: each has a slot, shared where their digits so far agree,
@@ -72,6 +75,45 @@ def _select(values: jax.Array, ranks: jax.Array) -> Selected:
     nothing = jnp.zeros(len(ranks), jnp.int32)
     start = Selected(nothing.astype(jnp.uint32), nothing, nothing)
     found: Selected = lax.fori_loop(0, -(-32 // width), next_digit, start)
+    return found
+
+
+def _count_under(runs: jax.Array, cuts: jax.Array) -> jax.Array:
+    """How many keys are under each cut. A run's count has five bits, so six share one word."""
+    words: list[Any] = [
+        sum((runs < cut).astype(jnp.int32) << 5 * at for at, cut in enumerate(cuts[first:][:6]))
+        for first in range(0, len(cuts), 6)
+    ]
+    words = lax.optimization_barrier(add_up(words, 0))
+    counts = [words[at // 6] >> 5 * (at % 6) & 31 for at in range(len(cuts))]
+    return jnp.stack(add_up(counts, 0))
+
+
+def _by_counting(keys: jax.Array, ranks: jax.Array) -> Selected:
+    """Counts the keys under each value of the next digit. A GPU's threads would queue for a bin."""
+    filled = jnp.pad(keys, (0, -len(keys) % (8 * RUN)), constant_values=np.uint32(0xFFFFFFFF))
+    runs = filled.reshape(RUN, -1)
+
+    def next_digit(step: jax.Array, found: Selected) -> Selected:
+        shift = jnp.maximum(32 - _DIGIT * (step + 1), 0).astype(jnp.uint32)
+        cuts = found.value[:, None] | jnp.arange(1, 2**_DIGIT, dtype=jnp.uint32) << shift
+        counts = _count_under(runs, cuts.ravel()).reshape(cuts.shape)
+        low = counts <= ranks[:, None]
+        below = jnp.where(low, counts, found.below[:, None]).max(axis=1)
+        end = jnp.where(low, len(keys), counts).min(axis=1)
+        value = jnp.where(low, cuts, found.value[:, None]).max(axis=1)
+        return Selected(value, below, jnp.minimum(end, found.below + found.equal) - below)
+
+    nothing = jnp.zeros(len(ranks), jnp.int32)
+    start = Selected(nothing.astype(jnp.uint32), nothing, nothing + len(keys))
+    found: Selected = lax.fori_loop(0, -(-32 // _DIGIT), next_digit, start)
+    return found
+
+
+def _select(values: jax.Array, ranks: jax.Array) -> Selected:
+    top = jnp.uint32(1 << 31)
+    keys = sortable(values).astype(jnp.uint32) ^ top
+    found: Selected = lax.platform_dependent(keys, ranks, cpu=_by_histograms, default=_by_counting)
     return found._replace(value=unsortable((found.value ^ top).astype(jnp.int32)))
 
 

@@ -26,8 +26,8 @@ class Curve(NamedTuple):
         place = jnp.clip((x - self.start) / self.step, 0, len(self.heights) - 1)
         left = jnp.clip(place.astype(jnp.int32), 0, len(self.heights) - 2)
         low, high = (
-            part.at[left].get(mode="promise_in_bounds", wrap_negative_indices=False)
-            for part in (self.heights[:-1], self.heights[1:])
+            self.heights.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            for index in (left, left + 1)
         )
         return low + (place - left) * (high - low)
 

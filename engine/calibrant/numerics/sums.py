@@ -12,20 +12,53 @@ from jax import lax
 _FUSED = 36
 """The most sums that one reduction carries."""
 _WRITTEN_OUT = 8
+RUN = 31
+"""The most values that one GPU thread reduces alone. XLA shares a longer run among threads, which
+is slower, and then computes the terms of at most two sums on the way."""
 
 Terms = tuple[jax.Array, jax.Array]
 """Samples by columns of weights, and samples by features of values."""
+_Scaled = tuple[jax.Array, list[jax.Array]]
+"""A vector, as a factor and what it multiplies."""
+
+
+def add_up(parts: list[jax.Array], axis: int) -> list[jax.Array]:
+    """Each part's sum along an axis, all in one pass."""
+    zeros = [np.zeros((), part.dtype) for part in parts]
+    return list(lax.reduce(parts, zeros, lambda a, b: list(map(lax.add, a, b)), (axis,)))
 
 
 def _by_products(*terms: Terms) -> list[jax.Array]:
     return [columns.T @ values for columns, values in terms]
 
 
+def _in_runs(values: jax.Array) -> jax.Array:
+    """Runs by samples by columns, filled up with zeros."""
+    runs = -(-len(values) // RUN)
+    return jnp.pad(values, ((0, -len(values) % runs), (0, 0))).reshape(runs, -1, values.shape[1])
+
+
+def _add(left: list[_Scaled], right: list[_Scaled]) -> list[_Scaled]:
+    return [
+        (jnp.ones_like(a), [a * x + b * y for x, y in zip(xs, ys, strict=True)])
+        for (a, xs), (b, ys) in zip(left, right, strict=True)
+    ]
+
+
 def _by_reduction(*terms: Terms) -> list[jax.Array]:
-    parts = [column[:, None] * values for columns, values in terms for column in columns.T]
-    zeros = [np.float32(0)] * len(parts)
-    rows = iter(lax.reduce(parts, zeros, lambda a, b: list(map(lax.add, a, b)), (0,)))
-    return [jnp.stack([next(rows) for _ in range(columns.shape[1])]) for columns, _ in terms]
+    """The products are taken inside the reduction, so that each value enters it only once.
+
+    XLA stores a value that enters several times, since it expects to compute it for each.
+    """
+    parts = []
+    for columns, values in terms:
+        runs = _in_runs(values)
+        parts.append(
+            (runs, [jnp.broadcast_to(_in_runs(c[:, None]), runs.shape) for c in columns.T])
+        )
+    nothing = [(np.float32(1), [np.float32(0)] * len(columns)) for _, columns in parts]
+    totals = lax.optimization_barrier(lax.reduce(parts, nothing, _add, (1,)))
+    return [jnp.stack([(scale * row).sum(axis=0) for row in rows]) for scale, rows in totals]
 
 
 @jax.jit

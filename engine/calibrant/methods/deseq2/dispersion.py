@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from calibrant.methods.glm import Layout, fit_counts, log_determinant, weights
+from calibrant.methods.glm import STEPS, Layout, fit_counts, log_determinant, weights
 from calibrant.numerics.negative_binomial import dispersion_score
 from calibrant.numerics.sums import combine, pairs, sums, unpack
 
@@ -108,11 +108,13 @@ def maximise(
 def own_estimate(y: jax.Array, layout: Layout, grouped: jax.Array) -> Own:
     linear = layout.project(y / layout.sizes)
     rough = _by_moments(y, layout, linear)
-    fit = lax.cond(
-        grouped,
-        lambda: linear,
-        lambda: fit_counts(y, layout, rough, layout.guess(y), floor=LEAST_MEAN, tolerance=1e-4),
-    )
+
+    def by_likelihood() -> jax.Array:
+        steps = jnp.where(grouped, 0, STEPS)  # a whole batch at once takes both branches
+        start = layout.guess(y)
+        return fit_counts(y, layout, rough, start, floor=LEAST_MEAN, steps=steps, tolerance=1e-4)
+
+    fit = lax.cond(grouped, lambda: linear, by_likelihood)
     best = maximise(y, layout, means(layout, fit, grouped), rough)
 
     # DESeq2 keeps the first guess unless the log likelihood, which is of the size of the total

@@ -60,7 +60,8 @@ def edger(y: jax.Array, model: Model, key: jax.Array) -> Result:
 
     # Where a count's variance comes out below Poisson's, the Poisson test bounds p.
     bounded = variance * fit.inflation < 1
-    log_p = jnp.where(bounded, jnp.maximum(log_p, poisson_test(y, layout, bounded).log_p), log_p)
+    bound = poisson_test(y, layout, bounded, rare=True).log_p
+    log_p = jnp.where(bounded, jnp.maximum(log_p, bound), log_p)
     return Result(log_p, jnp.where(tested, fit.estimate, jnp.nan))
 
 
