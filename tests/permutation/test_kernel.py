@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from calibrant.nulls.relabel import Blocks, blocks_of, labellings, log_labellings
-from calibrant.permutation import kernel
+from calibrant.permutation import halved, kernel
 from calibrant.study.units import Units
 
 BLOCK = np.array([1, 0, 1, 0, 2, 1, 0, 1])
@@ -40,9 +40,12 @@ def test_draws_are_uniform_within_blocks(binary):
     assert stats.chisquare(list(seen.values())).pvalue > 1e-4
 
 
+def in_two_parts(labels, tile):
+    return halved.product(halved.doubled(labels), tile)
+
+
 @pytest.mark.parametrize(
-    ("product", "samples"),
-    [(kernel.full_product, 63), (kernel.split_product, 64), (kernel.split_product, 1024)],
+    ("product", "samples"), [(kernel.full_product, 63), (in_two_parts, 64), (in_two_parts, 1024)]
 )
 def test_products_are_within_the_tie_tolerance(product, samples):
     rng = np.random.default_rng(0)
@@ -51,6 +54,23 @@ def test_products_are_within_the_tie_tolerance(product, samples):
     labels = np.r_[rng.random((100, samples)) < 0.5, y.T > 0].astype(np.float32)
     error = np.abs(jax.jit(product)(labels, np.float32(y)) - labels @ y)
     assert (error < kernel.rounding(samples) * np.linalg.norm(labels, axis=1)[:, None]).all()
+
+
+@pytest.mark.parametrize(("rows", "width", "ones"), [(512, 400, 32), (8, 496, 3)])
+def test_an_accelerators_form_loses_no_tie_and_counts_nothing_far_from_one(rows, width, ones):
+    rng, real = np.random.default_rng(0), np.arange(64) < ones
+    y = np.c_[rng.standard_normal((64, width)), rng.poisson(0.5, (64, width - 2)), real, real]
+    y = (y - y.mean(axis=0)) / (y.std(axis=0) * 8)
+    labels = np.r_[[real], rng.permuted(np.tile(real, (rows - 1, 1)), axis=1)].astype(np.float32)
+    size, error = np.abs(labels @ y), kernel.rounding(64) * ones**0.5
+    thresholds = np.r_[size[0, :-1] - error, np.inf]
+    tiles = np.float32(y).reshape(64, 2, -1).swapaxes(0, 1), np.float32(thresholds).reshape(2, -1)
+    problem = kernel.Problem(*tiles, None, None, None)
+    exceeded, maxima = jax.jit(kernel._sweep_halved)(labels, problem)
+    assert (exceeded[:-1] >= (size >= size[0] - 1e-12).sum(axis=0)[:-1]).all()
+    assert (exceeded <= (size >= thresholds - 2 * error).sum(axis=0)).all()
+    excess = (maxima - size.max(axis=1)) / error
+    assert excess.min() > -0.5 and excess.max() < 2.5
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from calibrant.nulls.relabel import Blocks, rearrangements
+from calibrant.permutation import halved
 
 Pair = tuple[jax.Array, jax.Array]
 
@@ -48,20 +49,6 @@ def full_product(labels: jax.Array, tile: jax.Array) -> jax.Array:
     return jnp.matmul(labels, tile, precision="highest")
 
 
-def _parts(tile: jax.Array) -> jax.Array:
-    """Two bfloat16 parts, which hold 16 bits of the tile."""
-    # XLA may drop a round trip through bfloat16 as excess precision, but not `reduce_precision`.
-    high = lax.reduce_precision(tile, exponent_bits=8, mantissa_bits=7)
-    return jnp.stack([high, tile - high]).astype(jnp.bfloat16)
-
-
-def split_product(labels: jax.Array, tile: jax.Array) -> jax.Array:
-    """For 0/1 labels, which are exact in bfloat16."""
-    parts = _parts(tile).reshape(-1, tile.shape[1])
-    twice = jnp.tile(labels.astype(jnp.bfloat16), 2)
-    return jnp.matmul(twice, parts, precision="default", preferred_element_type=jnp.float32)
-
-
 def refitted_product(design: jax.Array, tile: jax.Array) -> jax.Array:
     """Partial correlations of permuted residuals, found by permuting the design instead."""
 
@@ -92,6 +79,12 @@ def sweep(reduce: Callable[..., Pair], labels: jax.Array, problem: Problem) -> P
     return exceeded.ravel(), maxima
 
 
+def _sweep_halved(labels: jax.Array, problem: Problem) -> Pair:
+    # No product with residuals, which are centred and of length one, can be larger than this.
+    most = jnp.linalg.norm(labels[0] - labels[0].mean())
+    return sweep(partial(halved.reduced, most=most), halved.doubled(labels), problem)
+
+
 @partial(jax.jit, static_argnames="binary")
 def tally(moved: jax.Array, used: int, problem: Problem, binary: bool) -> Tally:
     """Rows of `moved` past the first `used` only keep the shape, and have products of zero."""
@@ -103,12 +96,11 @@ def tally(moved: jax.Array, used: int, problem: Problem, binary: bool) -> Tally:
     if not binary:
         labels -= full_product(full_product(labels, problem.basis), problem.basis.T)
         labels /= jnp.maximum(jnp.linalg.norm(labels, axis=1, keepdims=True), 1e-3)
-    full, split, refitted = (
-        partial(sweep, partial(_reduced, product))
-        for product in (full_product, split_product, refitted_product)
+    full, refitted = (
+        partial(sweep, partial(_reduced, product)) for product in (full_product, refitted_product)
     )
     if binary and labels.shape[1] >= _MANY:
-        sweeps = [lax.platform_dependent(labels, problem, cpu=full, default=split)]
+        sweeps = [lax.platform_dependent(labels, problem, cpu=full, default=_sweep_halved)]
     else:
         sweeps = [full(labels, problem)]
     if problem.columns is not None:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from calibrant.device import alike, current, on_cpu
+from calibrant.device import alike, current, memory, on_cpu
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import adjust
 from calibrant.nulls.relabel import blocks_of, labellings, log_labellings
@@ -28,7 +28,7 @@ MOST = 10**9
 
 STATISTICS = {"t": (scheme_of, observe), "wilcoxon": (ranks.scheme_of, ranks.observe)}
 
-_TILE = {"cpu": (1024, 1024), "accelerator": (65536, 4096)}
+_TILE = {"cpu": (1024, 1024), "accelerator": (2**17, 2048)}
 """Relabellings by features in one product: within a CPU's cache, or 1 GiB. An accelerator takes
 many relabellings, since drawing them costs a step per unit however many there are."""
 
@@ -55,8 +55,9 @@ def _require_whole(name: str, value: int, least: int, most: int) -> None:
 def _tile(total: int, scheme: Scheme, features: int) -> tuple[int, int]:
     """Rows and columns of one product. Few shapes occur, so compiled programs are reused."""
     rows, columns = _TILE["cpu" if on_cpu() else "accelerator"]
+    labels = 2**25 if on_cpu() or memory(current()) < 2**34 else 2**27
     each = len(scheme.units) if scheme.columns is None else scheme.columns.size
-    rows = min(rows, 1 << (total - 1).bit_length(), max(2**25 >> (each - 1).bit_length(), 8))
+    rows = min(rows, 1 << (total - 1).bit_length(), max(labels >> (each - 1).bit_length(), 8))
     return rows, 16 * ceil(features / ceil(features / columns) / 16)
 
 
