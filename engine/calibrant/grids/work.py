@@ -67,8 +67,11 @@ class _JobStream(Stream):
                 yield Piece(start, scored)
                 start += len(scored[0].outcomes)
 
-    def _scored(self, done: Batch, effects: jax.Array, settings: Settings, count: int) -> Scored:
+    def _score(
+        self, scenario: Scenario, first: int, runner: int, done: Batch, effects: jax.Array
+    ) -> Scored:
         """The list and the intervals of one run. Estimates without intervals still have a bias."""
+        settings, count = self._each[runner], self._stop - first
         terms, result = (effects, settings.level, settings.listing), done.result
         seen, kept = score(done, *terms, settings.reports), ["bias", "intervals", "outside"]
         if result.error is None and (result.ci_low is None or result.ci_high is None):
@@ -77,16 +80,6 @@ class _JobStream(Stream):
         if self._estimable:
             seen[kept] = score(done._replace(result=result), *terms, "intervals")[kept]
         return Scored(seen[:count], next(filter(None, done.errors[:count]), None))
-
-    def _batch(
-        self, scenario: Scenario, runners: Sequence[Runner], first: int, size: int, device: Any
-    ) -> list[Scored]:
-        with jax.default_device(device):
-            draws, effects = self.draw(scenario, first, size)
-            return [
-                self._scored(runner(draws), effects, settings, self._stop - first)
-                for runner, settings in zip(runners, self._each, strict=True)
-            ]
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,16 @@ from calibrant import device as devices
 from calibrant.claims import CLAIMS
 from calibrant.claims.outcome import OUTCOME, Outcomes, score
 from calibrant.errors import InputError, some
-from calibrant.methods.protocol import Draws, Runner
+from calibrant.methods.protocol import Batch, Draws, Runner
 from calibrant.nulls import signal
 from calibrant.nulls.family import Family
 from calibrant.referee.journal import Journal
 from calibrant.referee.settings import Settings
 from calibrant.study import Study
 from calibrant.study.covariates import covariates
+
+_COMPILERS = 4
+"""The most runners that compile side by side for an accelerator."""
 
 
 class Scenario(NamedTuple):
@@ -120,18 +123,24 @@ class Stream:
         indices = np.arange(start, start + count, dtype=np.int32)
         return self.nulls.draw(*scenario, _key(self.settings, *scenario), indices)
 
+    def _score(
+        self, scenario: Scenario, first: int, runner: int, done: Batch, effects: jax.Array
+    ) -> Scored:
+        """The batch that starts at replicate `first`, as the runner with this index left it."""
+        terms = self.settings.level, self.settings.listing, self.settings.reports
+        outcomes = score(done, effects, *terms, strong=scenario.signal == "strong")
+        return Scored(outcomes, next(filter(None, done.errors), None))
+
     def _batch(
         self, scenario: Scenario, runners: Sequence[Runner], first: int, size: int, device: Any
     ) -> list[Scored]:
-        terms = self.settings.level, self.settings.listing, self.settings.reports
         scored = {}
         with jax.default_device(device):
             draws, effects = self.draw(scenario, first, size)
             # Neighbouring batches begin with different runners, which so compile side by side.
             for index in np.roll(np.arange(len(runners)), first // size).tolist():
                 done = runners[index](draws)
-                outcomes = score(done, effects, *terms, strong=scenario.signal == "strong")
-                scored[index] = Scored(outcomes, next(filter(None, done.errors), None))
+                scored[index] = self._score(scenario, first, index, done, effects)
         return [scored[index] for index in sorted(scored)]
 
     def run(
@@ -143,6 +152,8 @@ class Stream:
         while start < end:
             size = workers or self.batch
             threads = 1 if workers else self._per_device * len(self.devices)
+            if self.device.platform != "cpu" and self._per_device > 1 and not workers:
+                threads = max(threads, min(len(runners), _COMPILERS))
             wave = [
                 partial(self._batch, scenario, runners, first, size, next(places))
                 for first in range(start, end, size)[: 16 * threads]
