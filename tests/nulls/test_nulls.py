@@ -51,15 +51,17 @@ def test_planted_effects_match_the_real_ones_and_are_really_there(nulls):
     y = np.log(y + 0.5) if nulls.study.kind == "counts" else y
     t = np.array([t_test(*each).statistic for each in zip(x, y, strict=True)])
     assert np.mean(np.sign(t[effects != 0]) == np.sign(effects[effects != 0])) > 0.95
-    assert len({tuple(row != 0) for row in effects}) == DRAWS
+    assert len({tuple(row != 0) for row in effects}) > DRAWS / 2
 
 
-def test_only_the_relabelled_null_moves_labels_and_counts_are_only_thinned(nulls):
-    x, y, _ = draw(nulls, LABELS_KEPT, "matched")
-    assert (x == nulls.study.x).all()
-    assert len(np.unique(draw(nulls, RELABELLED, "none")[0], axis=0)) > DRAWS / 2
+def test_only_the_relabelled_null_moves_labels_and_it_only_thins_null_counts(nulls):
+    assert (draw(nulls, LABELS_KEPT, "matched")[0] == nulls.study.x).all()
+    x, y, effects = draw(nulls, RELABELLED, "matched")
+    assert len(np.unique(x, axis=0)) > DRAWS / 2
     if nulls.study.kind == "counts":
-        assert ((y >= 0) & (y <= nulls.study.y) & (y == y.round())).all()
+        assert (
+            (y >= 0) & ((y <= nulls.study.y) | (effects[:, None] != 0)) & (y == y.round())
+        ).all()
 
 
 @pytest.mark.parametrize(

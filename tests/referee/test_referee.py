@@ -121,7 +121,7 @@ def test_a_continuous_variable_can_be_tested():
     [
         ({"batch": list("aaabbbcccddd")}, {"adjust": "batch"}, "aliased-design"),
         ({"age": [30.5] * 6 + [60] * 6}, {"adjust": "age", "numeric": "age"}, "aliased-design"),
-        ({"donor": list("aaabbbcccddd")}, {"unit": "donor"}, "too-few-units"),
+        ({"donor": list("aaaaaacccddd")}, {"unit": "donor"}, "too-few-units"),
         ({"leiden": [0] * 6 + [1] * 6}, {"test": "leiden"}, "double-dipping"),
     ],
 )
@@ -144,11 +144,10 @@ def test_an_undeclared_confounder_stops_the_certificate_until_it_is_declared_or_
     assert "confounder" in dismissed.assumptions[-1]
 
 
-def test_a_method_that_adjusts_for_more_than_was_declared_is_not_convicted():
+def test_a_method_that_adjusts_for_more_than_was_declared_is_certified():
     study = small(kind="continuous", confounder=np.tile([0.0, 4], 6))
     verdict = check("ols", study, formula="~ confounder + condition")
-    assert outcome(verdict) == ("ESCALATE", "undeclared-structure")
-    assert verdict.findings[0].remedy.adjust == "confounder"
+    assert outcome(verdict) == ("CERTIFY",)
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,7 @@ def test_what_cannot_be_planted_or_answered_is_labelled():
         assert "cannot be planted" in verdict.reason and 0 <= verdict.estimate <= 1
     data, samples = small(kind="continuous")
     few = study_of(data.iloc[:, 4:], samples.iloc[4:])
-    assert "3 are needed" in calibrate(here(use.linear, genes=GENES), ABOVE_ONE, few).reason
+    assert "three units" in calibrate(here(use.linear, genes=GENES), ABOVE_ONE, few).reason
     with pytest.raises(InputError, match="names TP53"):
         calibrate(here(use.linear, genes=GENES), beyond(1, ("TP53",)))
 

@@ -19,8 +19,8 @@ from calibrant.methods import built_in, custom
 from calibrant.methods.batched import DeviceMethod, model_of, run_batch
 from calibrant.methods.protocol import Result, Runner
 from calibrant.nulls import family_of
-from calibrant.nulls.effects import fit_effects
-from calibrant.nulls.replace import draw_batch
+from calibrant.nulls.mirror import draw_mirrored
+from calibrant.nulls.subtract import draw_subtracted
 from calibrant.referee.journal import Journal
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Feed, Scenario, Stream
@@ -116,10 +116,10 @@ def test_the_engine_lowers_for_accelerators(study, monkeypatch):
 
     def engine():
         tests = (each.test for each in built_in().values() if type(each) is DeviceMethod)
-        planting = nulls.planted("matched"), True, key, indices
+        planted, which = nulls.planted("matched"), (1.0, key, indices, "counts")
         return [
-            fit_effects(jax.numpy.asarray(study.y), model.x, model.pooling, True, True),
-            draw_batch.__wrapped__(nulls.source, *planting, "counts", True),
+            draw_subtracted.__wrapped__(nulls.source, nulls.output, planted, True, *which, True),
+            draw_mirrored.__wrapped__(nulls._mirror, nulls.output, nulls.effects, planted, *which),
             count_batch.__wrapped__(result, effects, 0.05, "bh"),
             *(run_batch.__wrapped__(test, model, draws) for test in tests),
         ]

@@ -4,7 +4,6 @@ A user who forgets --unit donor must not get a certificate for a per-cell test. 
 certifies, the referee looks at every other column, and tries the method again under the design
 that declares each one that matters. It skips ids, quality metrics of the matrix, and columns that
 the design determines or only one group has. One that mirrors the groups is an `aliased-column`.
-The same finding spares a method that adjusts for a column which the design leaves out.
 
 Fix: declare the column with --unit or --adjust. If it is no confounder (a consequence of the
 treatment, say), dismiss it with --ignore; the certificate records that.
@@ -12,18 +11,14 @@ treatment, say), dismiss it with --ignore; the certificate records that.
 
 from collections.abc import Callable
 
-from calibrant.claims.claim import TOLERANCE
 from calibrant.errors import option
 from calibrant.findings.aliased_column import overlap
 from calibrant.findings.finding import Fault, Finding, Remedy
-from calibrant.findings.inflation import Inflation, percent
-from calibrant.nulls.replace import LABELS_KEPT, RELABELLED
 from calibrant.study import Study
 from calibrant.study.aliases import mostly_one_sided
 from calibrant.study.structure import Suspect, suspects
-from calibrant.study.units import units_of
 
-FAULT = Fault("undeclared-structure", "ESCALATE", turn=15)
+FAULT = Fault("undeclared-structure", "ESCALATE")
 
 
 def _finding(suspect: Suspect, consequence: str) -> Finding:
@@ -59,20 +54,4 @@ def uneven_batches(study: Study) -> Finding | None:
     for suspect in suspects(study):
         if mostly_one_sided(suspect.study, suspect.name):
             return _finding(suspect, "its effects pass for tested ones, whatever the method.")
-    return None
-
-
-def explain(inflation: Inflation) -> Finding | None:
-    """A method that adjusts for more than was declared is more precise than the null allows."""
-    if inflation.null != LABELS_KEPT or inflation.per_test.get(RELABELLED, 0) > TOLERANCE:
-        return None
-    for suspect in suspects(inflation.study):
-        if suspect.is_unit or suspect.columns is None or units_of(suspect.study).residual_df < 2:
-            continue
-        if inflation.cured_at(rate := inflation.rate_under(suspect.study)):
-            return _finding(
-                suspect,
-                f"the {inflation.words} of {inflation.method} is about {percent(rate)}, and "
-                f"not the {percent(inflation.rate)} measured without it.",
-            )
     return None

@@ -1,8 +1,8 @@
 """A gate failed, but the null itself may be at fault, so nobody is convicted.
 
 This is the negative control. The nulls are approximate, most of all in tiny studies. A conviction
-needs a known-sound method to pass on the same draws, or to do clearly better. It also needs data
-whose effects can be replaced: logs of counts with many zeros cannot be shifted faithfully.
+needs a known-sound method to pass on the same draws, or to do clearly better. A method that finds
+its own groups also needs counts: one population of logs with many zeros cannot be drawn faithfully.
 
 Fix: judge the reported rates yourself, give the raw counts, or collect more samples.
 """
@@ -24,9 +24,11 @@ def unconfirmed(method: str, words: str, rate: float, reference: float) -> Findi
 
 
 def explain(inflation: Inflation) -> Finding | None:
-    """Shifting one group's values would pull apart zeros that real data leaves tied."""
+    """Normal draws would pull apart the zeros that real data leaves tied."""
     study = inflation.study
-    if study.kind != "continuous" or (share := np.mean(study.y == study.y.min())) < 0.05:
+    if study.design.test or study.kind != "continuous":
+        return None
+    if (share := np.mean(study.y == study.y.min())) < 0.05:
         return None
     return FAULT(
         f"{inflation.statement} But {share:.0%} of the matrix sits at its lowest value, "

@@ -8,7 +8,7 @@ import pandas as pd
 
 from calibrant.errors import InputError
 from calibrant.nulls import signal
-from calibrant.nulls.replace import Replacement, scale_of
+from calibrant.nulls.replace import Replacement
 from calibrant.simulate.plan import in_turn
 from calibrant.simulate.pooled import Pooled
 from calibrant.study import Study
@@ -52,12 +52,11 @@ class Planted(Replacement):
         super().__init__(study)
         rows = np.asarray(self.source.y), np.asarray(self.source.of_sample)
         self.measured = Pooled(*rows, study.kind == "counts").measured
-        self._odds = np.tile(changed / 2 * self.measured, (2, 1))
-        self._per_effect = 1 if scale_of(study) == "shifts" else log(2)
+        self._changed = changed * self.measured
+        self._per_effect = 1 if self.scale == "shifts" else log(2)
 
     def planted(self, name: signal.Name) -> signal.Signal:
         """Beside the usual signals, `name` may be an effect as `null_named` writes it."""
         if not (effect := name.partition("=")[2]):
             return super().planted(name)
-        least = np.array(float(effect) * self._per_effect)
-        return signal.none(len(self.measured))._replace(odds=self._odds, least=least)
+        return signal.either_way(self._changed, float(effect) * self._per_effect / self.span)

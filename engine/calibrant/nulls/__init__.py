@@ -3,6 +3,7 @@
 from calibrant.nulls.family import Family
 from calibrant.nulls.population import Population
 from calibrant.nulls.replace import Replacement
+from calibrant.nulls.transformed import Transformed, counts_behind
 from calibrant.study import Study
 
 
@@ -11,4 +12,7 @@ def family_of(study: Study) -> Family:
         from calibrant.nulls.traits import Traits
 
         return Traits(study)
-    return Replacement(study) if study.design.test else Population(study)
+    if not study.design.test:
+        return Population(study)
+    found = counts_behind(study)
+    return Transformed(study, *found) if found else Replacement(study)

@@ -1,12 +1,13 @@
 """Draws in which the truth is on the boundary of a decision rule's null.
 
-They are the study's usual nulls, but for the features that the rule names. Many features average
-out what is wrong with any one's draws; a rule about a few has no such help. So the named features'
-fresh estimates are correlated as their residuals are, and vary no more than a sound interval on
-those same residuals allows.
+They are the study's usual nulls, unless the rule names features. Many features average out what is
+wrong with any one's draws; a rule about a few has no such help. So both nulls then subtract a draw
+of the effect. The named features' fresh estimates are correlated as their residuals are, and vary
+no more than a sound interval on those same residuals allows.
 """
 
 from copy import copy
+from dataclasses import replace
 from typing import Any, cast
 
 import jax
@@ -18,7 +19,7 @@ from calibrant.evidence.rule import Rule
 from calibrant.methods.protocol import Draws
 from calibrant.methods.thinned import Thinned
 from calibrant.nulls import signal
-from calibrant.nulls.effects import Effects, span_of
+from calibrant.nulls.effects import Effects
 from calibrant.nulls.replace import LABELS_KEPT, RELABELLED, Replacement
 from calibrant.nulls.score import places_of, real_logs
 from calibrant.study import Study
@@ -71,7 +72,7 @@ class _Noise:
         """Each feature keeps its own distribution; only the uniforms behind it are shared."""
         first, second = rng.normal(size=(2, count, len(self._loadings))) @ self._loadings
         angle = np.arctan2(second, first) / (2 * np.pi) % 1
-        u = np.stack([rng.random(first.shape), np.exp(-(first**2 + second**2) / 2), angle], axis=1)
+        u = np.stack([np.exp(-(first**2 + second**2) / 2), angle], axis=1)
         u = np.clip(u, 2.0**-24, 1 - 2.0**-24).astype(np.float32)
         fresh: Floats = self._cap * np.asarray(_fresh(self._effects, u, *self._terms))
         return fresh
@@ -83,10 +84,12 @@ class Boundary(Replacement):
     claims = ("rule",)
 
     def __init__(self, study: Study, rule: Rule, level: float) -> None:
-        super().__init__(study)
+        # A rule's effect is in the matrix's own units, which a floor or a ceiling would bend.
+        linear = replace(study, kind="continuous") if study.kind == "proportions" else study
+        super().__init__(linear, floors=False)
+        self.study = study
         self.rule, self.places = rule, places_of(study, rule.features)
-        self.span = float(span_of(jnp.asarray(self.units.x), study.design.levels is not None))
-        self.unit = 1.0 if self._form[0] == "shifts" else float(np.log(2))
+        self.unit = 1.0 if self.scale == "shifts" else float(np.log(2))
         """One unit of the rule's effect, in those of `Effects`."""
         self._noise = _Noise(self, level) if rule.features else None
         if rule.estimand == "auc" and not self.units.continuous:
@@ -94,9 +97,9 @@ class Boundary(Replacement):
         if rule.estimand == "effect" and study.kind == "counts" and self._scarce():
             self.names = tuple(sorted(self.names, key=lambda name: name != LABELS_KEPT))
         if self._noise:
-            influence = np.array(self.effects.influence)
-            influence[..., self.places] = 0
-            quiet = self.source.effects._replace(influence=jax.device_put(influence))
+            variances = np.array(self.effects.variances)
+            variances[:, self.places] = 0
+            quiet = jax.device_put(self.effects._replace(variances=variances))
             self.source = self.source._replace(effects=quiet)
 
     def _scarce(self) -> bool:
@@ -139,7 +142,7 @@ class Boundary(Replacement):
             return self._with(super()._make_signal("matched"), self.places, exact)
         real = np.asarray(self.effects.estimate)
         if name == "none":
-            return self._with(super()._make_signal(name), self.places[:0], real[:0])
+            return super()._make_signal(name)
         # Nothing says which features the statistic reads, so the real pattern is doubled too.
         size = np.where(np.abs(real) > 2 * self.error, 2 * np.abs(real), 0)
         size[self.places] = np.maximum(size, 12 * self.error)[self.places]
@@ -149,16 +152,10 @@ class Boundary(Replacement):
         return self._with(super()._make_signal("strong"), places, exact[places])
 
     def _with(self, others: signal.Signal, places: Any, exact: Floats) -> signal.Signal:
-        """`others`, but with exactly these effects at these places.
-
-        Their only peer is one of two added positions: a sure fall, or a sure rise, of no size.
-        """
-        least = np.full(len(self.error), others.least, np.float32)
-        start, peers = np.array(others.start), np.array(others.peers)
-        least[places], peers[places] = np.abs(exact) * self.span, 1
-        start[places] = others.odds.shape[1] + (exact > 0)
-        odds, sizes = np.c_[others.odds, np.eye(2)], np.c_[others.sizes, np.zeros((2, 2))]
-        return signal.Signal(odds, sizes, least, start, peers)
+        """`others`, but with exactly these effects at these places."""
+        odds, sizes = np.array(others.odds), np.array(others.sizes)
+        odds[:, places], sizes[:, places] = [exact <= 0, exact > 0], np.abs(exact)
+        return signal.Signal(odds, sizes)
 
     def draw(
         self, null: str, planting: signal.Name, key: jax.Array, indices: NDArray[np.int32]
@@ -172,7 +169,7 @@ class Boundary(Replacement):
             one.source = self.source._replace(
                 effects=self.source.effects._replace(estimate=jax.device_put(removed))
             )
-            each.append(Replacement.draw(one, null, planting, key, index[None]))
+            each.append(one.subtracted(null, planting, key, index[None]))
         if not self.study.sparse:
             joined: tuple[Draws, jax.Array] = _join(each)
             return joined

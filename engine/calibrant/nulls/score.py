@@ -12,7 +12,7 @@ from calibrant.errors import InputError, some
 from calibrant.methods.normalise import library_sizes
 from calibrant.methods.pooling import Pooling, pooling_of
 from calibrant.methods.wald import half_width
-from calibrant.nulls.replace import Scale, scale_of
+from calibrant.nulls.scales import Scale, scale_of
 from calibrant.numerics.linear import extend
 from calibrant.study import Study
 from calibrant.study.pools import pools_of
@@ -42,7 +42,7 @@ class Logs:
             y = self.pooling.pool(y, counts=True)
             sizes = library_sizes(y)
             return jnp.log2(y / sizes * sizes.mean() + self.floor)
-        return self.pooling.pool(y if scale == "shifts" else jnp.log2(y + self.floor), False)
+        return self.pooling.pool(jnp.log2(y + self.floor) if scale == "ratios" else y, False)
 
 
 def logs_of(study: Study) -> Logs:

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtr
@@ -11,51 +13,45 @@ Name = Literal["matched", "standard", "strong", "none"]
 
 _GRID = np.array([-10, -8, -6.5, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6.5, 8, 10])
 _MOST_PLANTED = 0.8
-_STRATUM = 32
 
 
 class Signal(NamedTuple):
-    """A feature copies the odds and sizes of a random one of its peers."""
+    """A row for falls and a row for rises, by features."""
 
     odds: Floats
-    """The probabilities of a fall and of a rise, by position."""
+    """The probability of each."""
     sizes: Floats
-    """The size of each, in standard errors."""
-    least: Floats
-    """The smallest effect to plant, on the data's scale."""
-    start: NDArray[np.integer]
-    """Per feature, the first position of its peers."""
-    peers: NDArray[np.integer]
+    """Per unit of the tested variable, on the study's symmetric scale."""
+
+    def plant(self, u: jax.Array) -> jax.Array:
+        """One replicate's effects, from a uniform per feature."""
+        rise = jnp.where(u > 1 - self.odds[1], self.sizes[1], 0)
+        return jnp.where(u < self.odds[0], -self.sizes[0], rise)
+
+    @property
+    def expected(self) -> Floats:
+        """Each feature's mean effect."""
+        return np.asarray(np.array([-1, 1]) @ (self.odds * self.sizes))
 
 
-def _uniform(share: Floats, size: float, least: float = 0) -> Signal:
+def either_way(share: Floats, size: Floats | float) -> Signal:
+    """Each feature changes with the probability `share`, as often up as down."""
     odds = np.stack([share, share]) / 2
-    own = np.arange(len(share))
-    return Signal(odds, np.full_like(odds, size), np.array(least, float), own, np.ones_like(own))
+    return Signal(odds, size * np.ones_like(odds))
 
 
 def none(features: int) -> Signal:
-    return _uniform(np.zeros(features), 0)
+    return either_way(np.zeros(features), 0)
 
 
-def standard(features: int) -> Signal:
+def standard(error: Floats) -> Signal:
     """For a method that reports nothing on the real data, and so has no operating point."""
-    return _uniform(np.full(features, 0.1), 5)
+    return either_way(np.full(len(error), 0.1), 5 * error)
 
 
-def strong(measurable: NDArray[np.bool_], least: float) -> Signal:
+def strong(measurable: NDArray[np.bool_], size: Floats | float) -> Signal:
     """Effects that any real test recovers, in a tenth of the features that allow it."""
-    return _uniform(measurable * np.clip(3 / measurable.sum(), 0.1, 0.5), 12, least)
-
-
-def _strata(abundance: Floats, error: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """An order of the features, and along it the strata of like abundance and precision."""
-    count = len(abundance)
-    strata = max(count // _STRATUM, 1)
-    along = np.arange(count) * strata // count
-    band = np.empty(count, dtype=np.intp)
-    band[np.argsort(abundance, kind="stable")] = along // 4
-    return np.lexsort((error, band)), along
+    return either_way(measurable * np.clip(3 / measurable.sum(), 0.1, 0.5), size)
 
 
 def _deconvolve(score: Floats) -> Floats:
@@ -68,13 +64,16 @@ def _deconvolve(score: Floats) -> Floats:
     return np.asarray((likelihood * prior / (likelihood @ prior)[:, None])[level])
 
 
-def matched(t: Floats, df: Floats, abundance: Floats, error: Floats) -> Signal:
-    """Effects with the number, sizes and signs of the real ones, on features like the real ones.
+def matched(
+    estimate: Floats, error: Floats, df: Floats, abundance: Floats
+) -> tuple[Signal, Floats]:
+    """The real effects, each with the probability that it is one; and that of no effect at all.
 
     Effects under two standard errors count as none: they cannot be told from correlated noise, and
-    would mostly turn false discoveries into true ones. Planting among peers keeps what the effects
-    do to the library's composition, and still moves them in every replicate.
+    would mostly turn false discoveries into true ones. In their own features, the effects shift a
+    library's composition as far as the real ones do, and control genes stay controls.
     """
+    t = estimate / error
     score = -np.sign(t) * np.maximum(ndtri(stdtr(df, -np.abs(t))), -_GRID[-1])
     posterior = np.empty((len(t), len(_GRID)))
     for band in np.array_split(np.argsort(abundance), np.clip(len(t) // 1000, 1, 8)):
@@ -83,9 +82,5 @@ def matched(t: Floats, df: Floats, abundance: Floats, error: Floats) -> Signal:
     odds = signs @ posterior.T
     sizes = (signs * np.abs(_GRID)) @ posterior.T / np.maximum(odds, 1e-300)
     sizes += np.stack([t < 0, t > 0]) * (np.abs(t) - np.abs(score))
-    odds *= _MOST_PLANTED / np.maximum(odds.sum(axis=0), _MOST_PLANTED)
-
-    order, along = _strata(abundance, error)
-    stratum = along[np.argsort(order)]
-    start, peers = np.searchsorted(along, stratum), np.bincount(along)[stratum]
-    return Signal(odds[:, order], sizes[:, order], np.array(0.0), start, peers)
+    odds *= _MOST_PLANTED / max(odds.sum(axis=0).mean(), _MOST_PLANTED)
+    return Signal(odds, sizes * error), posterior[:, len(_GRID) // 2]

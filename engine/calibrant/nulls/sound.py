@@ -16,7 +16,7 @@ from calibrant.methods.moderation import fit_prior
 from calibrant.methods.protocol import Result, Runner
 from calibrant.methods.reference import reference
 from calibrant.methods.wald import half_width
-from calibrant.nulls.replace import Scale, scale_of
+from calibrant.nulls.scales import Scale, scale_of
 from calibrant.nulls.score import Logs, contrast_of, logs_of, places_of
 from calibrant.numerics.linear import total
 from calibrant.study import Study

@@ -12,6 +12,11 @@ def open_uniform(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     return jax.random.uniform(key, shape) + 2.0**-24
 
 
+def normal_of(u: jax.Array) -> jax.Array:
+    """The standard normal quantile."""
+    return 2**0.5 * lax.erf_inv(2 * u - 1)
+
+
 def binomial_quantile(u: jax.Array, trials: jax.Array, log_p: jax.Array) -> jax.Array:
     """The quantile of a binomial distribution, within 0.0003 of its true probability.
 
@@ -32,7 +37,7 @@ def binomial_quantile(u: jax.Array, trials: jax.Array, log_p: jax.Array) -> jax.
         summed += left > 0
         mass *= odds * (trials - count) * (1 / (count + 1))
 
-    z = 2**0.5 * lax.erf_inv(2 * u - 1)
+    z = normal_of(u)
     pq = p * (1 - p)
     spread = jnp.sqrt(trials * pq)
     skew = (2 + 2 * p + (1 - 2 * p) * z**2) / 6
@@ -47,6 +52,12 @@ def thin(key: jax.Array, counts: jax.Array, log_kept: jax.Array) -> jax.Array:
     whole = jnp.floor(counts)
     kept = binomial_quantile(open_uniform(key, counts.shape), whole, log_kept)
     return kept + (counts - whole) * jnp.exp(log_kept)
+
+
+def rescale(key: jax.Array, counts: jax.Array, log_factor: jax.Array) -> jax.Array:
+    """Thin the counts where the factor is below one. Elsewhere multiply, and round at random."""
+    raised = jnp.floor(counts * jnp.exp(log_factor) + open_uniform(key, counts.shape))
+    return jnp.where(log_factor > 0, raised, thin(key, counts, jnp.minimum(log_factor, 0)))
 
 
 def student_pair(u: jax.Array, v: jax.Array, df: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -68,7 +79,7 @@ def gamma(
     d = jnp.where(boosted, shape + 1, shape) - 1 / 3
     drawn = None
     for index in range(3):
-        z = 2**0.5 * lax.erf_inv(2 * u[index] - 1)
+        z = normal_of(u[index])
         step = jnp.maximum(z / jnp.sqrt(9 * d), -0.999)
         # The log of the acceptance probability cancels badly for small steps; its series does not.
         exact = 3 * jnp.log1p(step) - step * (3 - step * (1.5 - step))

@@ -8,10 +8,11 @@ from calibrant.claims.auc import AUC
 from calibrant.claims.rule import MET
 from calibrant.errors import some
 from calibrant.evidence.rule import CHANCE, Rule
-from calibrant.findings import method_fails
+from calibrant.findings import method_fails, too_few_units
 from calibrant.findings.inflation import percent
 from calibrant.nulls.boundary import OPPOSITE, Boundary
-from calibrant.nulls.replace import LABELS_KEPT, scale_of
+from calibrant.nulls.replace import LABELS_KEPT
+from calibrant.nulls.scales import LOGGED, scale_of
 from calibrant.nulls.score import places_of
 from calibrant.referee.control import Ruling
 from calibrant.referee.ledger import Ledger
@@ -30,7 +31,7 @@ _CURES = {
 
 def units_of_effect(study: Study) -> str:
     """The scale on which a rule about an effect must be stated, and its analysis must report."""
-    what = "change in the matrix's units" if scale_of(study) == "shifts" else "log2 fold change"
+    what = "log2 fold change" if scale_of(study) in LOGGED else "change in the matrix's units"
     if levels := study.design.levels:
         return f"{what}, of '{levels[1]}' against '{levels[0]}'"
     return f"{what}, per unit of '{study.design.test}'"
@@ -44,6 +45,8 @@ def unplantable(study: Study, rule: Rule) -> str | None:
         why = "The rule's number is no effect, AUC or association"
     elif not design.test or study.kind == "genotypes":
         why = "The study has genotypes" if design.test else "The study has no tested variable"
+    elif too_few_units.critique(study, features=1):
+        why = "A rule is about one number, so it needs three units in each group"
     elif study.has_gaps and rule.estimand != "association":
         why = "The matrix has missing values, which leave an effect or an AUC no known boundary"
     elif len(constant):
@@ -54,7 +57,7 @@ def unplantable(study: Study, rule: Rule) -> str | None:
         why = f"An AUC is about two groups, and '{design.test}' is a number or an interaction"
     elif (
         rule.estimand == "effect"
-        and scale_of(study) != "shifts"
+        and scale_of(study) in LOGGED
         and max(abs(rule.threshold), abs(rule.boundary)) > _LARGEST_LOG2
     ):
         why = (

@@ -10,7 +10,7 @@ from calibrant.errors import InputError, unknown
 from calibrant.study.sheet import is_factor, require_complete
 from calibrant.study.study import Study
 
-Matrix = NDArray[np.float64]
+Matrix = NDArray[np.floating]
 
 
 def encode(sheet: pd.DataFrame, columns: Sequence[str]) -> Matrix:

@@ -136,8 +136,9 @@ def _kind_of_measurements(shape: _Shape) -> Kind:
         return "proportions"
     typical = shape.quantile(0.5)
     if shape.largest > LARGEST_LOG:
-        skewed = shape.positive.mean() > 1.5 * typical or shape.quantile(0.999) > 3 * typical
-        return "intensities" if skewed or shape.spread_power > 0.6 else "continuous"
+        wide = shape.quantile(0.95) > 1.7 * typical  # logs too can have a few wild values
+        skewed = shape.quantile(0.999) > 3 * typical or shape.spread_power > 0.6
+        return "intensities" if wide and skewed else "continuous"
     # Small values with zeros are nearly always log(x + 1), which is itself skewed in sparse data.
     long_tail = 20 if shape.has_zeros and shape.largest > 1 else 2
     if shape.spread_power > 0.7 and shape.quantile(0.999) > long_tail * shape.quantile(0.75):

@@ -1,0 +1,154 @@
+"""The null that keeps the labels: each unit's errors are mirrored at random.
+
+This is a wild bootstrap (Wu 1986) of posterior errors. Every sample keeps its label, variance,
+leverage, depth and correlation with the others' features. Whatever the fit left of a real effect is
+mirrored too, so the truth holds by symmetry, for methods that the fit knows nothing of as well.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logsumexp
+
+from calibrant.device import batch_program, over_rows
+from calibrant.methods.protocol import Draws
+from calibrant.nulls import signal
+from calibrant.nulls.effects import Effects
+from calibrant.nulls.posterior.features import SideErrors
+from calibrant.nulls.posterior.study import Posterior
+from calibrant.nulls.scales import Drawn, Output, Scale, is_closed
+from calibrant.numerics.samplers import normal_of, open_uniform
+from calibrant.numerics.sums import combine
+from calibrant.study import Study
+from calibrant.study.units import Units
+
+Floats = NDArray[np.floating]
+
+_STRATUM = 1000
+"""Values that show the shape of their errors' distribution together."""
+_HEADROOM = 1.5
+"""How far, in natural logs, a rate may rise above its feature's highest."""
+
+
+class Mirror(NamedTuple):
+    """A draw's latent values are `base`, the planted effects, and one of each unit's `errors`."""
+
+    base: jax.Array
+    """Samples by features. For sparse counts it is per unit, and less the real latent values."""
+    errors: jax.Array
+    """Two by units by features: as they are, and mirrored."""
+    highest: jax.Array
+    """Per feature, the largest error that a draw may have."""
+    side_errors: SideErrors | None
+    """If given, each replicate draws the sides' mean errors, which `errors` lack."""
+    score_errors: jax.Array
+    """The standard error of each side's mean score on a factor."""
+    sides: jax.Array
+    x: jax.Array
+    together: jax.Array
+    """Units with the same number here are mirrored as one."""
+    of_sample: jax.Array
+
+
+def _by_rank(errors: Floats, abundance: Floats) -> Floats:
+    """Each error's opposite in the errors of like features: as rare, and in the other tail.
+
+    Log rates are skewed. Changing the sign of a low one would give a count that no study has.
+    """
+    rows, features = errors.shape
+    scale = np.sqrt(np.mean(errors**2, axis=0)) + 1e-12
+    band = np.argsort(np.argsort(abundance)) * 4 // features
+    size = min(-(-_STRATUM // rows), features)
+    order = np.lexsort((scale, band))
+    strata = np.r_[order[: features - features % size], order[-size:]].reshape(-1, size)
+    values = (errors / scale).T[strata].reshape(len(strata), -1)
+    ranks, opposite = np.argsort(values, axis=1), np.empty_like(values)
+    np.put_along_axis(opposite, ranks, np.take_along_axis(values, ranks[:, ::-1], 1), 1)
+    mirrored = np.empty((features, rows), errors.dtype)
+    mirrored[strata] = opposite.reshape(*strata.shape, rows)
+    return np.asarray(mirrored.T * scale)
+
+
+def mirror_of(study: Study, units: Units, posterior: Posterior) -> Mirror:
+    layout, shared, features = posterior[:3]
+    errors, x = features.errors, layout.x[:, None].astype(np.float32)
+    base = features.systematic + x * (0 if is_closed(study) else posterior.shift)
+    # With the effect that is planted on average, a feature has its real level.
+    usual = base + x * features.matched.expected.astype(np.float32) + errors
+    mirrored, highest = -errors, np.full_like(errors[0], np.inf)
+    if study.kind == "counts":
+        highest = errors.max(axis=0) + _HEADROOM
+        mirrored = _by_rank(errors, np.asarray(features.effects.abundance))
+        base += features.log_total - logsumexp(usual, axis=0)
+    else:
+        base += features.latent.mean(axis=0) - usual.mean(axis=0)
+    if study.sparse:
+        base -= features.latent
+    elif posterior.within is not None:
+        base = base[units.of_sample] + posterior.within
+    score_errors = np.sum(layout.sides**2 / shared.variances, axis=0) ** -0.5
+    numbers = base, np.stack([errors, mirrored]), highest, features.sides, score_errors
+    rows = np.arange(len(units)) if study.sparse else units.of_sample
+    return Mirror(*jax.device_put((*numbers, layout.sides, layout.x, layout.together, rows)))
+
+
+def _side_means(posterior: SideErrors, score_errors: jax.Array, key: jax.Array) -> jax.Array:
+    deviations, unscaled, loadings = map(jnp.asarray, posterior)
+    keys = jax.random.split(key)
+    u = open_uniform(keys[0], (3, unscaled.shape[1]))
+    pick = (u[:1] * len(deviations)).astype(jnp.int32)
+    means = jnp.take_along_axis(deviations, pick, axis=0, mode="clip") * unscaled * normal_of(u[1:])
+    if len(loadings):
+        scores = score_errors[:, None] * jax.random.normal(keys[1], (2, len(loadings)))
+        means += combine(scores, loadings)
+    return means
+
+
+def _errors(mirror: Mirror, key: jax.Array) -> jax.Array:
+    """Units by features: a posterior draw of the errors, with a random half mirrored."""
+    keys = jax.random.split(key)
+    flipped = jax.random.bernoulli(keys[0], shape=mirror.x.shape)[mirror.together][:, None]
+    errors = jnp.where(flipped, mirror.errors[1], mirror.errors[0])
+    if mirror.side_errors:
+        means = _side_means(mirror.side_errors, mirror.score_errors, keys[1])
+        means = jax.lax.optimization_barrier(means)  # or each unit would compute them again
+        errors += combine(jnp.where(flipped, -mirror.sides, mirror.sides), means)
+    return jnp.minimum(errors, mirror.highest)
+
+
+@batch_program(7, 8)
+def draw_mirrored(
+    mirror: Mirror,
+    output: Output,
+    effects: Effects,
+    planting: signal.Signal,
+    span: jax.Array,
+    key: jax.Array,
+    indices: jax.Array,
+    scale: Scale,
+    deferred: bool = False,
+) -> Drawn:
+    """If thinning is `deferred`, a draw holds the log of the share to keep, and not the counts."""
+    x = mirror.x[:, None]
+
+    def one(index: jax.Array) -> Drawn:
+        keys = jax.random.split(jax.random.fold_in(key, index), 4)
+        u = open_uniform(keys[0], (3, mirror.base.shape[1]))
+        planted = jax.lax.optimization_barrier(planting.plant(u[0]))
+        change = _errors(mirror, keys[1]) + x * planted
+        if len(change) < len(mirror.base):
+            change = change[mirror.of_sample]
+        latent, labels = mirror.base + change, mirror.x[mirror.of_sample]
+        if not deferred:
+            y = output.draw(keys[2], latent, scale)
+            truth = output.truth(latent, labels, planted, span, scale)
+            return Drawn(Draws(labels, y, keys[3]), truth, output.possible(y))
+        # The real reads bring their own counting noise, whose lean on the groups is drawn anew.
+        latent -= x * (effects.draw(u[1:], span, True) - effects.estimate) * effects.counted
+        log_kept = latent - latent.max(axis=0)
+        return Drawn(Draws(labels, log_kept, keys[3]), planted / np.log(2), (log_kept <= 0).all())
+
+    return over_rows(one, indices)

@@ -1,0 +1,83 @@
+"""Draws in which a posterior draw of the real effect is taken from the real values.
+
+With the labels shuffled, real outliers, skew and correlation fall along the tested direction. On
+counts the change is a binomial thinning, so a null feature has a subset of its real reads.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from calibrant.device import batch_program, over_rows
+from calibrant.methods.protocol import Draws
+from calibrant.nulls import signal
+from calibrant.nulls.effects import Effects
+from calibrant.nulls.relabel import Blocks, shuffle
+from calibrant.nulls.scales import Drawn, Output, Scale
+from calibrant.numerics.samplers import open_uniform, rescale
+
+_MOST_REGAINED = 3
+"""In natural logs."""
+
+
+class Source(NamedTuple):
+    y: jax.Array
+    """Counts, or latent values with no gaps."""
+    unit_x: jax.Array
+    of_sample: jax.Array
+    blocks: Blocks
+    effects: Effects
+
+
+def _most_gained(
+    x: jax.Array, real: jax.Array, planted: jax.Array, removed: jax.Array
+) -> jax.Array:
+    """The largest change in any sample, if `x` and `real` are both 0 or 1."""
+    seen = [((x == new) & (real == old)).any() for new in (0, 1) for old in (0, 1)]
+    corners = [jnp.zeros_like(planted), -removed, planted, planted - removed]
+    most = jnp.full_like(planted, -jnp.inf)
+    for present, corner in zip(seen, corners, strict=True):
+        most = jnp.where(present, jnp.maximum(most, corner), most)
+    return most
+
+
+@batch_program(7, 8, 9)
+def draw_subtracted(
+    source: Source,
+    output: Output,
+    planting: signal.Signal,
+    relabel: jax.Array,
+    span: jax.Array,
+    key: jax.Array,
+    indices: jax.Array,
+    scale: Scale,
+    grouped: bool,
+    deferred: bool = False,
+) -> Drawn:
+    """If thinning is `deferred`, a draw holds the log of the share to keep, and not the counts."""
+    y, real = source.y, source.unit_x[source.of_sample]
+
+    def one(index: jax.Array) -> Drawn:
+        keys = jax.random.split(jax.random.fold_in(key, index), 4)
+        u = open_uniform(keys[0], (3, y.shape[1]))
+        x = source.unit_x[shuffle(keys[1], source.blocks)][source.of_sample]
+        x = jnp.where(relabel, x, real)
+        planted = planting.plant(u[0])
+        removed = source.effects.draw(u[1:], span, scale == "counts")
+        change = x[:, None] * planted - real[:, None] * removed
+        truth = output.truth(y + change, x, planted, span, scale)
+        if scale != "counts":
+            drawn = output.draw(keys[2], y + change, scale)
+            return Drawn(Draws(x, drawn, keys[3]), truth, output.possible(drawn))
+        # Reads can only be taken away, so the sample that would gain most keeps all of its own.
+        most = _most_gained(x, real, planted, removed) if grouped else change.max(axis=0)
+        drawn = jnp.minimum(change - most, 0)
+        if not deferred:
+            # Moving a real effect to other samples must not cost its reads twice.
+            regained = jnp.minimum(jnp.abs(planted), jnp.abs(removed)) * jnp.ptp(real)
+            drawn = rescale(keys[2], y, drawn + jnp.minimum(regained, _MOST_REGAINED))
+        # Any finite change leaves counts that are possible.
+        return Drawn(Draws(x, drawn, keys[3]), truth, jnp.isfinite(planted - removed).all())
+
+    return over_rows(one, indices)
