@@ -71,7 +71,7 @@ def rows(gpu: bool, toy: bool) -> Iterator[Row]:
                 method=method,
                 features=features,
                 samples=samples,
-                whole=(8 if toy else 10_000) if gpu and samples == 100 else 0,
+                whole=(8 if toy else 5000) if gpu and samples == 100 else 0,
                 peers=...,
             )
     cells = 12_000 if toy else 100_000
