@@ -114,7 +114,6 @@ def _errors(mirror: Mirror, key: jax.Array) -> jax.Array:
     errors = jnp.where(flipped, mirror.errors[1], mirror.errors[0])
     if mirror.side_errors:
         means = _side_means(mirror.side_errors, mirror.score_errors, keys[1])
-        means = jax.lax.optimization_barrier(means)  # or each unit would compute them again
         errors += combine(jnp.where(flipped, -mirror.sides, mirror.sides), means)
     return jnp.minimum(errors, mirror.highest)
 
@@ -137,7 +136,7 @@ def draw_mirrored(
     def one(index: jax.Array) -> Drawn:
         keys = jax.random.split(jax.random.fold_in(key, index), 4)
         u = open_uniform(keys[0], (3, mirror.base.shape[1]))
-        planted = jax.lax.optimization_barrier(planting.plant(u[0]))
+        planted = planting.plant(u[0])
         change = _errors(mirror, keys[1]) + x * planted
         if len(change) < len(mirror.base):
             change = change[mirror.of_sample]
@@ -145,7 +144,7 @@ def draw_mirrored(
         if not deferred:
             y = output.draw(keys[2], latent, scale)
             truth = output.truth(latent, labels, planted, span, scale)
-            return Drawn(Draws(labels, y, keys[3]), truth, output.possible(y))
+            return Drawn(Draws(labels, y, keys[3]), truth, output.possible(y, scale))
         # The real reads bring their own counting noise, whose lean on the groups is drawn anew.
         latent -= x * (effects.draw(u[1:], span, True) - effects.estimate) * effects.counted
         log_kept = latent - latent.max(axis=0)

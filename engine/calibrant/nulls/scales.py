@@ -1,5 +1,6 @@
 """The scale on which a study's errors are symmetric and its effects add, and the way back."""
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import jax
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
+from calibrant.device import over_rows
 from calibrant.methods.protocol import Draws
 from calibrant.nulls.posterior.detection import Detection
 from calibrant.numerics.linear import total
@@ -64,6 +66,11 @@ def gaps_of(study: Study, floors: bool = True) -> Gaps | None:
     return None
 
 
+def by_sample(sampler: Callable[..., jax.Array], key: jax.Array, *arrays: jax.Array) -> jax.Array:
+    """Draw one sample at a time, so that on a CPU the sampler's many steps stay in cache."""
+    return over_rows(lambda row: sampler(*row), (jax.random.split(key, len(arrays[0])), *arrays))
+
+
 class Drawn(NamedTuple):
     draws: Draws
     truth: jax.Array
@@ -95,7 +102,7 @@ class Output(NamedTuple):
         """The gaps are made anew: the real ones would carry the real effects into the draw."""
         keys, y = jax.random.split(key), self.values(latent, scale)
         if scale == "counts":
-            y = poisson(keys[0], y)
+            y = by_sample(poisson, keys[0], y)
         if self.detection:
             limit, width, chance = self.detection
             u = (open_uniform(keys[1], y.shape) - chance) / (1 - chance)
@@ -115,8 +122,10 @@ class Output(NamedTuple):
         moved = total(self.values(low + span * planted, scale) - self.values(low, scale))
         return jnp.sign(planted) * jnp.maximum(jnp.abs(moved) / (len(x) * span), 1e-12)
 
-    def possible(self, y: jax.Array) -> jax.Array:
+    def possible(self, y: jax.Array, scale: Scale) -> jax.Array:
         """Whether a data set of this kind could hold these values."""
+        if scale == "counts":  # the samplers give no negative count
+            return jnp.isfinite(total(y)).all()
         lowest = jnp.where(self.low >= 0, 0, -jnp.inf)
         inside = jnp.isfinite(y) & (y >= lowest) & (y <= self.high)
         return jnp.all(inside | (jnp.isnan(y) & jnp.isnan(self.fill)))

@@ -14,7 +14,7 @@ from calibrant.methods.protocol import Draws
 from calibrant.nulls import signal
 from calibrant.nulls.effects import Effects
 from calibrant.nulls.relabel import Blocks, shuffle
-from calibrant.nulls.scales import Drawn, Output, Scale
+from calibrant.nulls.scales import Drawn, Output, Scale, by_sample
 from calibrant.numerics.samplers import open_uniform, rescale
 
 _MOST_REGAINED = 3
@@ -69,15 +69,15 @@ def draw_subtracted(
         truth = output.truth(y + change, x, planted, span, scale)
         if scale != "counts":
             drawn = output.draw(keys[2], y + change, scale)
-            return Drawn(Draws(x, drawn, keys[3]), truth, output.possible(drawn))
+            return Drawn(Draws(x, drawn, keys[3]), truth, output.possible(drawn, scale))
         # Reads can only be taken away, so the sample that would gain most keeps all of its own.
         most = _most_gained(x, real, planted, removed) if grouped else change.max(axis=0)
-        drawn = jnp.minimum(change - most, 0)
-        if not deferred:
-            # Moving a real effect to other samples must not cost its reads twice.
-            regained = jnp.minimum(jnp.abs(planted), jnp.abs(removed)) * jnp.ptp(real)
-            drawn = rescale(keys[2], y, drawn + jnp.minimum(regained, _MOST_REGAINED))
-        # Any finite change leaves counts that are possible.
-        return Drawn(Draws(x, drawn, keys[3]), truth, jnp.isfinite(planted - removed).all())
+        log_kept = jnp.minimum(change - most, 0)
+        if deferred:
+            return Drawn(Draws(x, log_kept, keys[3]), truth, jnp.isfinite(log_kept).all())
+        # Moving a real effect to other samples must not cost its reads twice.
+        regained = jnp.minimum(jnp.abs(planted), jnp.abs(removed)) * jnp.ptp(real)
+        drawn = by_sample(rescale, keys[2], y, log_kept + jnp.minimum(regained, _MOST_REGAINED))
+        return Drawn(Draws(x, drawn, keys[3]), truth, output.possible(drawn, scale))
 
     return over_rows(one, indices)

@@ -17,33 +17,36 @@ def normal_of(u: jax.Array) -> jax.Array:
     return 2**0.5 * lax.erf_inv(2 * u - 1)
 
 
-def binomial_quantile(u: jax.Array, trials: jax.Array, log_p: jax.Array) -> jax.Array:
-    """The quantile of a binomial distribution, within 0.0003 of its true probability.
+def _count_quantile(
+    u: jax.Array, mean: jax.Array, none: jax.Array, p: jax.Array | float = 0.0
+) -> jax.Array:
+    """The quantile of a binomial count with this mean, within 0.0003 of its true probability.
 
-    The rarer outcome is counted. Small means add up its probabilities; larger ones use the
-    Cornish-Fisher expansion with a correction for continuity.
+    `none` is the probability of zero, and `p` that of one trial: zero for a Poisson count. Small
+    means add up the probabilities; larger ones use the Cornish-Fisher expansion with a correction
+    for continuity.
     """
-    success = jnp.exp(log_p)
-    flipped = success > 0.5
-    p = jnp.where(flipped, 1 - success, success)
-    mean = trials * p
-    u = jnp.where(flipped, 1 - u, u)
-
     # The margin keeps rounding in the running total from reading as a far tail.
-    left = u * (1 - 2e-6)
-    mass, odds, summed = jnp.exp(trials * jnp.log1p(-p)), p / (1 - p), jnp.zeros_like(u)
+    left, mass, summed = u * (1 - 2e-6), none, jnp.zeros_like(u)
+    first, odds = mean / (1 - p), p / (1 - p)
     for count in range(_TERMS):
         left -= mass
         summed += left > 0
-        mass *= odds * (trials - count) * (1 / (count + 1))
+        mass *= first * (1 / (count + 1)) - odds * (count / (count + 1))
 
-    z = normal_of(u)
-    pq = p * (1 - p)
-    spread = jnp.sqrt(trials * pq)
+    z, pq, spread = normal_of(u), p * (1 - p), jnp.sqrt(mean * (1 - p))
     skew = (2 + 2 * p + (1 - 2 * p) * z**2) / 6
     third = z * (14 * pq - 2 - (1 + 2 * pq) * z**2) / (72 * spread)
-    expanded = jnp.floor(mean + (spread * z + skew + third))
-    rarer = jnp.clip(jnp.where(mean < _SMALL_MEAN, summed, expanded), 0, trials)
+    expanded = jnp.maximum(jnp.floor(mean + (spread * z + skew + third)), 0)
+    return jnp.where(mean < _SMALL_MEAN, summed, expanded)
+
+
+def binomial_quantile(u: jax.Array, trials: jax.Array, log_p: jax.Array) -> jax.Array:
+    """The rarer outcome is counted."""
+    success = jnp.exp(log_p)
+    flipped = success > 0.5
+    p, u = jnp.where(flipped, 1 - success, success), jnp.where(flipped, 1 - u, u)
+    rarer = jnp.minimum(_count_quantile(u, trials * p, jnp.exp(trials * jnp.log1p(-p)), p), trials)
     return jnp.where(flipped, trials - rarer, rarer)
 
 
@@ -93,11 +96,7 @@ def gamma(
 
 
 def poisson(key: jax.Array, mean: jax.Array) -> jax.Array:
-    """As the limit of a binomial distribution."""
-    rare = 2.0**-20
-    return binomial_quantile(
-        open_uniform(key, mean.shape), (mean + 1) / rare, jnp.log(rare * mean / (mean + 1))
-    )
+    return _count_quantile(open_uniform(key, mean.shape), mean, jnp.exp(-mean))
 
 
 def negative_binomial(key: jax.Array, mean: jax.Array, dispersion: jax.Array) -> jax.Array:
