@@ -92,3 +92,13 @@ def test_two_samples_a_group_are_judged_if_the_features_are_many():
     data, samples = small(kind="continuous", sizes=(2, 2), effect=2.5)
     assert outcome(check("limma", (data, samples))) == ("CERTIFY",)
     assert outcome(check("limma", (data[:100], samples))) == ("ESCALATE", "too-few-units")
+
+
+def test_a_line_through_a_curve_is_convicted_and_the_advice_cures_it():
+    age = np.r_[np.linspace(42, 58, 6), 20, 26, 45, 55, 74, 80.5]
+    data, samples = small(kind="continuous", confounder=((age - 50) / 15) ** 2)
+    study = data, samples.drop(columns="confounder").assign(age=age)
+    verdict = check("ols", study, adjust="age")
+    assert outcome(verdict) == ("REVISE", "curved-adjustment")
+    formula = verdict.findings[0].fix.split("'")[-2]
+    assert check("ols", study, adjust="age", formula=formula).verdict == "CERTIFY"

@@ -42,9 +42,9 @@ def test_factors_and_a_noisy_sample_are_told_apart():
 
 
 def test_a_curve_is_fitted_only_where_there_is_one():
-    assert of_world(unlike.curved_age, adjust=("age",)).curved
+    assert of_world(unlike.curved_age, adjust=("age",)).layout.curved
     straight = small(kind="continuous", confounder=np.linspace(0, 3.3, 12) ** 1.5)
-    assert not posterior(*straight, adjust=("confounder",)).curved
+    assert not posterior(*straight, adjust=("confounder",)).layout.curved
 
 
 @pytest.mark.parametrize("size", [0.0, 2.0])

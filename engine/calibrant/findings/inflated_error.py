@@ -87,6 +87,9 @@ def _cause(inflation: Inflation) -> tuple[str, str, str]:
     tied = inflation.null != RELABELLED and inflation.per_test.get(RELABELLED, 0) <= TOLERANCE
     if tied and study.design.levels and (found := _tied_to_groups(inflation)):
         return found
+    if tied and not study.design.levels:
+        cause = f" Only draws that keep the real values of '{study.design.test}' show it."
+        return cause, "Allow for a variance that changes along them", "reference"
     if inflation.claim in ("fdr", "fwer") and max(inflation.per_test.values()) <= TOLERANCE:
         fix = "Use a test that outliers and small counts cannot sway"
         ranks = study.design.levels and len(study.design.columns) == 1

@@ -59,6 +59,8 @@ class Inflation:
     """The same rate, of the same method, if the data had arisen by another design."""
     rerun: Callable[[Callable[[Draws], Draws]], tuple[Draws, Result, Result]]
     """A batch of the draws that convicted it, and its results on them before and after a change."""
+    curved: tuple[str, ...] = ()
+    """The continuous adjustments that act on a curve."""
 
     @property
     def statement(self) -> str:

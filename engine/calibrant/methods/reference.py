@@ -4,19 +4,24 @@ It works on independent units, adjusts for the design, allows unequal variances,
 takes the commonest change, not the average one, to be no change.
 """
 
+from dataclasses import dataclass, field, fields, replace
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
+from numpy.typing import NDArray
 
-from calibrant.methods.batched import DeviceMethod, Model
+from calibrant.methods.batched import DeviceMethod, DeviceRunner, Model
 from calibrant.methods.condense import unit_sums
 from calibrant.methods.limma import varies
 from calibrant.methods.normalise import library_sizes, well_measured
-from calibrant.methods.protocol import Result
+from calibrant.methods.protocol import Result, Runner
 from calibrant.methods.spread import classes_of, fit_spread
 from calibrant.methods.wald import wald
 from calibrant.numerics.gaps import least_squares_on_seen, mean_of_seen
 from calibrant.numerics.linear import extend, least_squares, total
+from calibrant.study import Study
 
 
 def commonest(estimate: jax.Array, error: jax.Array) -> jax.Array:
@@ -42,6 +47,21 @@ def commonest(estimate: jax.Array, error: jax.Array) -> jax.Array:
     return jnp.where(gain.sum() > 4 * jnp.linalg.norm(gain), centre, 0)
 
 
+def _relative_variances(
+    residuals: jax.Array, free: jax.Array, member: jax.Array, tested: jax.Array
+) -> jax.Array:
+    """Each unit's variance over its class's, across the features. It matters where leverage varies.
+
+    `free` is each value's share of a degree of freedom.
+    """
+    weights = jnp.where(tested, total(free) / (total(residuals**2) + 1e-30), 0)
+    seen = residuals**2 @ weights
+    expected = jnp.broadcast_to(free, residuals.shape) @ (1.0 * tested)
+    usual = (member @ seen / (member @ expected + 1e-6)) @ member + 1e-6
+    # As if ten more features had shown it to be the usual.
+    return ((seen / usual + 10) / (expected + 10))[:, None]
+
+
 def reference(y: jax.Array, model: Model, key: jax.Array) -> Result:
     units = model.pooling
     y, x = units.pool(y, model.counts, model.gaps), model.x[units.first]
@@ -60,8 +80,8 @@ def reference(y: jax.Array, model: Model, key: jax.Array) -> Result:
         mean = total(y) / len(y)
     member = classes_of(x, units.compared, model.sizes is not None)
     spread = fit_spread(member @ fit.residuals**2, member @ free, tested, mean)
-    influence = member @ pull**2
-    shares = influence / (influence[0] + influence[1])
+    shares = member @ (pull**2 * _relative_variances(fit.residuals, free, member, tested))
+    shares /= total(member @ pull**2)
     parts = spread.variances(spread.log_ratio) * shares * fit.unscaled
     error = jnp.where(tested, jnp.sqrt(parts[0] + parts[1]), jnp.nan)
     lean = parts[1] / error**2 - spread.share[1]
@@ -83,3 +103,20 @@ METHODS = (
         takes_gaps=True,
     ),
 )
+
+
+@dataclass(frozen=True)
+class _OnBasis(DeviceMethod):
+    basis: jax.Array | None = field(default=None, compare=False)
+
+    def runner(self, study: Study, model: Model) -> Runner:
+        plain = super().runner(study, model)
+        assert isinstance(plain, DeviceRunner) and self.basis is not None
+        pooling = plain.model.pooling._replace(basis=self.basis)
+        return replace(plain, model=replace(plain.model, pooling=pooling))
+
+
+def adjusting_for(columns: NDArray[np.floating]) -> DeviceMethod:
+    """The reference with these covariates, a row per unit, in place of the design's."""
+    usual = {each.name: getattr(METHODS[0], each.name) for each in fields(DeviceMethod)}
+    return _OnBasis(**usual, basis=jax.device_put(np.linalg.qr(columns)[0]))

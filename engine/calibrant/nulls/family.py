@@ -26,6 +26,8 @@ class Family(ABC):
     """Whether declaring another column of the sheet would change the draws."""
     noise_ratio = 1.0
     """The typical variance in the alternative group over that in the reference group."""
+    curved: tuple[str, ...] = ()
+    """The continuous adjustments that act on a curve in the draws."""
 
     def operating(self, found: bool) -> signal.Name:
         """What to plant for the gates, given whether the method found anything in the real data."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from calibrant.errors import InputError, some
 from calibrant.methods import built_in
 from calibrant.methods.protocol import Draws
+from calibrant.methods.reference import adjusting_for
 from calibrant.methods.thinned import Thinned
 from calibrant.nulls import signal
 from calibrant.nulls.effects import span_of
@@ -72,7 +73,9 @@ class Replacement(Family):
         self._signals: dict[signal.Name, signal.Signal] = {}
         # No shuffle of one cell of a table leaves both of its main effects in place.
         self.names = (LABELS_KEPT,) if study.design.interaction else NULLS
-        self.reference = built_in()["reference"]
+        self.reference, self.curved = built_in()["reference"], posterior.layout.curved
+        if self.curved:
+            self.reference = adjusting_for(posterior.layout.matrix[:, :-1])
         self.noise_ratio = float(np.exp(np.median(features.log_ratio)))
 
     @cached_property
@@ -146,8 +149,7 @@ class Replacement(Family):
             what = "Missing values" if self.study.has_gaps else "Values at the floor"
             what = "Excess zeros" if self.study.kind == "counts" else what
             lines.append(f"{what} were drawn anew, from their fitted dependence on the true value.")
-        if posterior.curved:
-            lines.append("A continuous adjustment acts on a curve, and the draws follow it.")
+        lines += [f"'{name}' acts on a curve, and the draws follow it." for name in self.curved]
         if posterior.shift and self.study.kind != "counts" and not self._closed:
             lines.append(
                 f"Nearly all features differ between the groups by {posterior.shift:.2g}. That was "

@@ -86,7 +86,7 @@ class Transformed(Family):
     def __init__(self, study: Study, counted: Study, transform: Transform) -> None:
         self.study, self._counts, self._transform = study, Replacement(counted), transform
         self.names, self.reference = self._counts.names, self._counts.reference
-        self.noise_ratio = self._counts.noise_ratio
+        self.noise_ratio, self.curved = self._counts.noise_ratio, self._counts.curved
 
     def draw(
         self, null: str, planting: signal.Name, key: jax.Array, indices: NDArray[np.int32]

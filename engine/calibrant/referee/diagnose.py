@@ -62,6 +62,7 @@ def _inflation(gate: Ledger, trial: Trial, method: Method, observed: Observed) -
         follows_design=isinstance(method, DeviceMethod) and method.follows_design,
         rate_under=rate_under,
         rerun=rerun,
+        curved=stream.nulls.curved,
     )
 
 

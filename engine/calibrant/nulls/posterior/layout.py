@@ -31,7 +31,7 @@ class Layout(NamedTuple):
     """The intercept, and the levels outside the contrast."""
     terms: tuple[Floats, ...]
     """The columns of each adjustment."""
-    numbers: tuple[Floats, ...]
+    numbers: dict[str, Floats]
     """The values of each continuous adjustment."""
     x: Floats
     sides: Floats
@@ -43,6 +43,8 @@ class Layout(NamedTuple):
     """Units with the same number here have errors that depend: a donor's groups, or a pair."""
     many_arrangements: bool
     """Whether mirroring and relabelling alone make replicates that differ enough."""
+    curved: tuple[str, ...] = ()
+    """The adjustments whose curves are among the terms."""
 
     @property
     def matrix(self) -> Floats:
@@ -80,7 +82,7 @@ def layout_of(study: Study, units: Units) -> Layout:
         outer = np.abs(sides[:, 1]) > np.abs(sides[:, 1]).mean()
         classes = np.column_stack([1.0 - outer, outer]) * units.compared[:, None]
     columns = {name: units.mean(encode(sheet, [name])) for name in design.adjust}
-    numbers = tuple(each[:, 0] for name, each in columns.items() if not is_factor(sheet[name]))
+    numbers = {name: each[:, 0] for name, each in columns.items() if not is_factor(sheet[name])}
     together, fixed = _together(study, units), independent(units.mean(plain))
     signs = np.log(2) * len(np.unique(together[units.compared]))
     many = min(signs, log_labellings(units)) >= np.log(_MANY_ARRANGEMENTS)

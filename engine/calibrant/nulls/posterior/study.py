@@ -31,8 +31,6 @@ class Posterior(NamedTuple):
     """Each sample's latent value less its unit's, if units have several."""
     shift: float
     """A change that nearly all features share, and that is so taken to be none."""
-    curved: bool
-    """Whether an adjustment was found to act on a curve."""
 
 
 def _counted(counts: Floats, layout: Layout, units: Units) -> tuple[Counted, Floats]:
@@ -57,9 +55,9 @@ def _learn(
     some = observed.of(usable[some_features(abundance[usable], rows)])
     shared = Shared(layout.matrix, layout.classes, offsets, np.ones((rows, 1)), np.empty((rows, 0)))
     fit = learn(some, shared)
-    for values in layout.numbers:
+    for name, values in layout.numbers.items():
         if (curves := curves_of(fit, values, rng)).size:
-            layout = layout.with_term(curves)
+            layout = layout.with_term(curves)._replace(curved=(*layout.curved, name))
             fit = learn(fit.observed, replace(shared, matrix=layout.matrix))
     return fit, layout
 
@@ -88,13 +86,13 @@ def posterior_of(
     if counts:
         observed, offsets = _counted(values, layout, units)
 
-    learnt, bent = _learn(observed, offsets, layout, rng)
+    learnt, layout = _learn(observed, offsets, layout, rng)
     shared, centre, parts = learnt.shared, centre_of(learnt, layout.grouped, relative), []
     for block in (
         blocks := blocks_of_features(len(units), values.shape[1], shared.columns.shape[1])
     ):
         fit = fit_features(replace(learnt.observed, values=values).of(block), shared)
-        parts.append(draw_features(fit, bent, centre, rng, thinned=study.sparse is not None))
+        parts.append(draw_features(fit, layout, centre, rng, thinned=study.sparse is not None))
     features = joined(parts, blocks)
     features = features._replace(detection=detection or features.detection)
-    return Posterior(bent, shared, features, inside, centre.shift, bent is not layout)
+    return Posterior(layout, shared, features, inside, centre.shift)
