@@ -15,7 +15,7 @@ from benchmarks.studies import SHARED, public, t_cells, yeast_3v3
 from calibrant.methods.batched import Model
 from calibrant.methods.classical import student
 from calibrant.methods.protocol import Method
-from calibrant.methods.resolve import resolve
+from calibrant.runners.resolve import resolve
 from calibrant.simulate.bulk import bulk
 from calibrant.study import Design, Study, load
 

@@ -15,10 +15,10 @@ from calibrant import device
 from calibrant.claims.fdr import FDR
 from calibrant.claims.outcome import Outcomes
 from calibrant.claims.pvalue import PER_TEST
-from calibrant.methods.resolve import resolve
 from calibrant.nulls import family_of
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Feed, Scenario, Stream
+from calibrant.runners.resolve import resolve
 
 SETTINGS: dict[str, tuple[World, list[Any]]] = {
     "3 v 3": (simulated(3, 3), ["voom", "poisson"]),

@@ -20,9 +20,9 @@ from calibrant import device
 from calibrant.claims import CLAIMS
 from calibrant.methods import built_in
 from calibrant.methods.batched import Model
-from calibrant.methods.resolve import resolve
 from calibrant.referee.referee import Referee
 from calibrant.referee.settings import Settings
+from calibrant.runners.resolve import resolve
 
 
 @calibrant.jax_method

@@ -21,8 +21,8 @@ from calibrant.referee.settings import Settings
 from calibrant.simulate.bulk import bulk
 from calibrant.study import Design, load
 from calibrant_loop.agents import Model as Agent
-from calibrant_loop.runs.desk import Means, desk_for
-from calibrant_loop.runs.gate import Candidate, Gate
+from calibrant_loop.phases.desk import Means, desk_for
+from calibrant_loop.phases.gate import Candidate, Gate
 from calibrant_loop.runs.record import started
 
 ATTEMPTS = 5

@@ -17,11 +17,11 @@ from benchmarks.studies import public
 from calibrant import device
 from calibrant.claims.fdr import FDR
 from calibrant.claims.pvalue import PER_TEST
-from calibrant.methods.resolve import resolve
 from calibrant.nulls import family_of
 from calibrant.referee.referee import Referee
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario, Stream
+from calibrant.runners.resolve import resolve
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

@@ -9,9 +9,9 @@ import jax
 import numpy as np
 import pandas as pd
 
+from calibrant import external
 from calibrant.methods.protocol import Draws
 from calibrant.study import Design, load
-from calibrant_loop.workers import external
 
 RUNS = 10
 SCRIPTS = {

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from calibrant_loop.workers import external
+from calibrant import external
 from tests.support import needs_r
 from tests.workers.support import run_on, small_study
 

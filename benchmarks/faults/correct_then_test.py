@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.faults.measure import false_positive_rate
-from calibrant.methods.resolve import resolve
+from calibrant.runners.resolve import resolve
 from calibrant.simulate.bulk import bulk
 from calibrant.study import Design, load
 

@@ -7,7 +7,7 @@ as R does. With -1 and 1, gender alone gives 0.107 and all four freedoms give 0.
 import numpy as np
 
 from benchmarks.faults.measure import false_positive_rate
-from calibrant.methods.resolve import resolve
+from calibrant.runners.resolve import resolve
 from calibrant.simulate.bulk import bulk
 from calibrant.study import Design, load
 

@@ -8,10 +8,10 @@ from scipy import stats
 
 from calibrant.claims import CLAIMS
 from calibrant.methods.protocol import Draws, Method
-from calibrant.methods.resolve import resolve
 from calibrant.nulls import family_of
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Feed, Scenario, Stream
+from calibrant.runners.resolve import resolve
 from calibrant.study import Study
 
 Interval = tuple[float, float, float]

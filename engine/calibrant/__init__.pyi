@@ -14,3 +14,5 @@ from .referee.parts import Parts as Parts
 from .referee.power import Power as Power
 from .referee.sbc import Calibration as Calibration
 from .referee.verdict import Verdict as Verdict
+from .runners.external import external as external
+from .runners.resolve import on_cluster as on_cluster

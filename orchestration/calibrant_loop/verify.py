@@ -10,23 +10,23 @@ from typing import Any
 import numpy as np
 
 from calibrant import device as devices
+from calibrant import external
 from calibrant.errors import InputError
 from calibrant.methods.batched import DeviceMethod
 from calibrant.methods.protocol import Method
-from calibrant.methods.resolve import built_in_named, resolve
+from calibrant.paths import located
 from calibrant.referee.referee import Referee
 from calibrant.referee.settings import Settings
 from calibrant.referee.verdict import Verdict
 from calibrant.report import record, writer
-from calibrant.report.paths import located
+from calibrant.runners.resolve import built_in_named, resolve
+from calibrant.runners.workers.recipe import followed
 from calibrant.study import Study
 from calibrant_loop.agents import Model
-from calibrant_loop.runs.desk import Desk, Means, desk_for
-from calibrant_loop.runs.gate import Candidate, Gate, method_in
+from calibrant_loop.phases.desk import Desk, Means, desk_for
+from calibrant_loop.phases.gate import Candidate, Gate, method_in
 from calibrant_loop.runs.inputs import as_judged, reload
 from calibrant_loop.runs.record import RECORD, Event, Run, changed
-from calibrant_loop.workers import external
-from calibrant_loop.workers.recipe import followed
 
 
 def _differences(stored: Verdict, again: Verdict) -> Iterator[str]:

@@ -8,13 +8,13 @@ import pytest
 from click.testing import CliRunner
 from scipy.stats import norm
 
+from calibrant import external
 from calibrant.grids import schema
 from calibrant.grids.entrants import entrants
 from calibrant.grids.real import subsample
 from calibrant.report import bench as wording
 from calibrant.study import Design, load
 from calibrant_loop.cli import main
-from calibrant_loop.workers import external
 from tests.bench.support import change, run
 from tests.support import needs_r, small
 from tests.workers.support import run_on, small_study, write

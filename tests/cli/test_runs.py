@@ -67,7 +67,7 @@ def test_a_signal_stops_the_command_wherever_it_lands(tmp_path, where, status, p
 
 def test_a_killed_program_leaves_no_draw_behind(tmp_path):
     code = (
-        "import os, signal\nfrom calibrant_loop.sandbox import scratch_folder\n"
+        "import os, signal\nfrom calibrant.runners.sandbox import scratch_folder\n"
         "with scratch_folder() as folder:\n"
         "    (folder / 'draw').touch()\n    os.kill(os.getpid(), signal.SIGKILL)"
     )

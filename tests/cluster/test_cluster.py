@@ -13,9 +13,10 @@ import psutil
 import pytest
 from click.testing import CliRunner
 
+from calibrant import on_cluster
 from calibrant.errors import InputError
+from calibrant.runners.cluster import connect
 from calibrant_loop.cli import main
-from calibrant_loop.cluster import connect, on_cluster
 from tests.bench.support import change, project, run, wait_for
 from tests.workers.support import real, run_on, small_study
 

@@ -5,10 +5,10 @@ import pytest
 from rich.console import Console
 
 from calibrant_loop.agents import Model, Reply
-from calibrant_loop.experience import outcomes
 from calibrant_loop.experience.audience import MAKERS
-from calibrant_loop.experience.reflection import digest, reflect
-from calibrant_loop.runs.desk import Desk, Means
+from calibrant_loop.phases import outcomes
+from calibrant_loop.phases.desk import Desk, Means
+from calibrant_loop.phases.reflection import digest, reflect
 from calibrant_loop.runs.driver import Pass
 from calibrant_loop.runs.record import Run, started
 from tests.agents.server import KEY, Status, serving

@@ -5,7 +5,7 @@ from scipy import stats
 
 from calibrant.claims.outcome import THRESHOLDS
 from calibrant.findings.forking_paths import tries
-from calibrant.methods.resolve import resolve
+from calibrant.runners.resolve import resolve
 from calibrant.study import Design, load
 from tests.support import check, outcome, run_once, small
 

@@ -13,7 +13,7 @@ from calibrant.findings.finding import Remedy
 from calibrant.referee.journal import Journal
 from calibrant_loop.loop import analyze, progress
 from calibrant_loop.loop.analysts import remedied
-from calibrant_loop.runs.gate import Candidate
+from calibrant_loop.phases.gate import Candidate
 from calibrant_loop.runs.record import Run
 from tests.agents.fixtures import command, moves
 from tests.support import files, needs_shared, small

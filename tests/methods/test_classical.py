@@ -7,7 +7,7 @@ from scipy import stats
 
 from calibrant import InputError
 from calibrant.methods.pooling import Pooling
-from calibrant.methods.resolve import resolve
+from calibrant.runners.resolve import resolve
 from calibrant.study import Design, load
 from tests.support import log10_gap, needs_shared, public, run_once, small
 

@@ -13,11 +13,11 @@ from scipy import optimize, stats
 from calibrant.claims.pvalue import PER_TEST
 from calibrant.device import choose
 from calibrant.errors import InputError
-from calibrant.methods.resolve import resolve
 from calibrant.nulls.traits import POLYGENIC, Traits
 from calibrant.referee.referee import Referee
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Feed, Scenario, Stream
+from calibrant.runners.resolve import resolve
 from calibrant.study import Design, load
 from calibrant.study.covariates import covariates
 from calibrant.study.plink import read_plink

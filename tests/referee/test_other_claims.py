@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 import calibrant
-from calibrant.methods.resolve import resolve
+from calibrant.runners.resolve import resolve
 from calibrant.study import Design, load
 from tests.support import check, log10_gap, outcome, run_once, small
 

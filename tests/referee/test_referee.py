@@ -14,9 +14,9 @@ from calibrant import device
 from calibrant.evidence.multiplicity import adjust
 from calibrant.methods import built_in
 from calibrant.methods.classical import student
-from calibrant.methods.resolve import resolve
 from calibrant.referee.referee import Referee
 from calibrant.referee.settings import Settings
+from calibrant.runners.resolve import resolve
 from calibrant.study import Design, load
 from tests.support import SHARED, check, needs_shared, outcome, small
 

@@ -12,7 +12,7 @@ import calibrant
 from benchmarks import rule_analyses as use
 from benchmarks.rule_analyses import here
 from benchmarks.rules import beyond
-from calibrant import device
+from calibrant import device, external
 from calibrant.errors import InputError
 from calibrant.evidence.rule import Rule
 from calibrant.methods.table import TableError, Tables
@@ -21,7 +21,6 @@ from calibrant.referee import rules
 from calibrant.referee.settings import Settings
 from calibrant.report.record import plain
 from calibrant.study import Design, load
-from calibrant_loop.workers import external
 from tests.support import small
 
 GENES = ("g1", "g2", "g3")

@@ -9,13 +9,13 @@ from calibrant.simulate.bulk import bulk
 from calibrant_loop.agents import Model
 from calibrant_loop.blocks import chain
 from calibrant_loop.blocks.packages import Stocked
+from calibrant_loop.phases.desk import Means, desk_for
 from calibrant_loop.research import checking, outcomes, rerun
 from calibrant_loop.research.brief import studies_of
 from calibrant_loop.research.gates import GATES
 from calibrant_loop.research.lookups import library_of
 from calibrant_loop.research.run import research
 from calibrant_loop.runs import record
-from calibrant_loop.runs.desk import Means, desk_for
 from calibrant_loop.runs.inputs import register
 from tests.research import services
 from tests.research.runs import (

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from calibrant_loop.sandbox import require
+from calibrant.runners.sandbox import require
 
 
 @pytest.fixture(params=["bubblewrap", "docker"])

@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from calibrant import external
 from calibrant.errors import InputError
-from calibrant_loop.sandbox import Job, Limits, require, run
-from calibrant_loop.sandbox.docker import Docker
-from calibrant_loop.workers import external
+from calibrant.runners.sandbox import Job, Limits, require, run
+from calibrant.runners.sandbox.docker import Docker
 from tests.sandbox.engine import Engine
 from tests.workers.support import draws, run_on, small_study, write
 

@@ -7,7 +7,7 @@ import uuid
 
 import pytest
 
-from calibrant_loop.sandbox import Job, Limits, collect, run
+from calibrant.runners.sandbox import Job, Limits, collect, run
 from tests.workers.support import survivors
 
 MIB = 2**20

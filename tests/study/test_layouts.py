@@ -3,11 +3,10 @@
 import pandas as pd
 import pytest
 
-from calibrant import InputError
+from calibrant import InputError, external
+from calibrant.runners.workers.layout import data_writer, sheet_writer
+from calibrant.runners.workers.task import Draw
 from calibrant.study import Design, load
-from calibrant_loop.workers import external
-from calibrant_loop.workers.layout import data_writer, sheet_writer
-from calibrant_loop.workers.task import Draw
 from tests.study.test_as_saved import SAVED
 from tests.study.test_formats import gct, star
 from tests.workers.support import run_on

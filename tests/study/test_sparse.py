@@ -12,8 +12,8 @@ import calibrant
 from benchmarks.cells import simulate
 from calibrant import InputError
 from calibrant.methods import built_in
-from calibrant.methods.resolve import resolve
 from calibrant.nulls.replace import RELABELLED, Replacement
+from calibrant.runners.resolve import resolve
 from calibrant.study import Design, load
 from calibrant.study.pools import pools_of
 from calibrant.study.structure import suspects

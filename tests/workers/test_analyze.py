@@ -12,9 +12,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
+from calibrant import external
 from calibrant.errors import InputError
 from calibrant.study import load
-from calibrant_loop.workers import external
 from tests.support import needs_r
 from tests.workers.support import (
     DESIGN,

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from calibrant_loop.workers import external, pool
+from calibrant import external
+from calibrant.runners.workers import pool
 from tests.support import needs_r
 from tests.workers.support import draws, real, run_on, small_study, survivors, write
 
@@ -105,7 +106,7 @@ def test_no_worker_outlives_the_program(tmp_path, ending):
     scratch.mkdir()
     program = f"""
         import signal, tempfile, time
-        from calibrant_loop.workers import external
+        from calibrant import external
         from tests.workers.support import draws, run_on, small_study
         def hang(data, samples):
             open({str(started)!r}, "w").close()

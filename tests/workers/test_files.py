@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from calibrant import external
 from calibrant.errors import InputError
+from calibrant.runners.workers.layout import data_writer, sheet_writer
+from calibrant.runners.workers.task import Draw
 from calibrant.study import Design, load
-from calibrant_loop.workers import external
-from calibrant_loop.workers.layout import data_writer, sheet_writer
-from calibrant_loop.workers.task import Draw
 from tests.support import needs_r
 from tests.workers.support import (
     DESIGN,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import calibrant
-from calibrant_loop.workers import external
+from calibrant import external
 from tests.support import check, needs_r, run_once, small
 from tests.workers.support import study_in, write
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, chdir
-from importlib.metadata import entry_points
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -59,8 +58,9 @@ def bench(
     origin, home = (str(given), given.parent) if isinstance(given, Path) else ("The grid", Path())
     read = schema.read(given, origin)
     if isinstance(scheduler, str):
-        scheduler = entry_points(group="calibrant.hosts")["cluster"].load()(scheduler)
-    assert not isinstance(scheduler, str)
+        from calibrant.runners.cluster import connect
+
+        scheduler = connect(scheduler)
     here = devices.choose("cpu" if scheduler else device)
     with jax.default_device(here), ExitStack() as stack:
         watcher = stack.enter_context(progress_bar(Console(stderr=True, quiet=quiet)))

@@ -15,12 +15,12 @@ from calibrant import device as devices
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import Correction
 from calibrant.methods.protocol import Method
-from calibrant.methods.resolve import MethodLike, resolve_all
 from calibrant.referee.hearing import Watcher
 from calibrant.referee.settings import Settings
 from calibrant.referee.summary import summarise
 from calibrant.report import terminal, writer
 from calibrant.report.progress import progress_bar
+from calibrant.runners.resolve import MethodLike, resolve_all
 from calibrant.study import Design, Kind, Study, load
 
 Sheet: TypeAlias = pd.DataFrame | str | PathLike[str] | None

@@ -9,10 +9,10 @@ from typing import Any
 
 from calibrant.api.options import StudyOptions
 from calibrant.methods.protocol import Method
-from calibrant.methods.resolve import names_built_in
+from calibrant.paths import relative
 from calibrant.referee.verdict import Verdict
-from calibrant.report.paths import relative
 from calibrant.report.record import plain
+from calibrant.runners.resolve import names_built_in
 from calibrant.study import Study
 
 _READING = StudyOptions.__annotations__.keys() - {"seed", "device", "out", "quiet"}

@@ -20,11 +20,11 @@ from calibrant.api.options import (
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import Correction
 from calibrant.methods.custom import as_run_on
-from calibrant.methods.resolve import MethodLike
 from calibrant.referee.power import Power, Question, measure_power, require_whole
 from calibrant.referee.rates import LIST_CLAIMS
 from calibrant.referee.summary import summarise
 from calibrant.report import simulated
+from calibrant.runners.resolve import MethodLike
 from calibrant.simulate.model import Generative
 from calibrant.simulate.simulation import FEATURES, features_for, from_parameters, from_study
 

@@ -24,7 +24,6 @@ from calibrant.api.origin import traced
 from calibrant.api.parts import PartCounter, studies_of
 from calibrant.errors import InputError
 from calibrant.methods.custom import as_run_on
-from calibrant.methods.resolve import MethodLike, resolve_all
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison, side_by_side
 from calibrant.referee.parts import Parts
@@ -32,6 +31,7 @@ from calibrant.referee.referee import Referee
 from calibrant.referee.summary import summarise, versions
 from calibrant.referee.verdict import Progress, Verdict
 from calibrant.report import writer
+from calibrant.runners.resolve import MethodLike, resolve_all
 from calibrant.study import Study
 
 

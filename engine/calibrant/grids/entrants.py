@@ -13,7 +13,7 @@ from calibrant.grids.work import Hosted
 from calibrant.methods.batched import with_params
 from calibrant.methods.custom import as_run_on
 from calibrant.methods.protocol import Method
-from calibrant.methods.resolve import HOSTING, resolve_all
+from calibrant.runners.resolve import HOSTING, resolve_all
 from calibrant.study import Study
 
 _OPTIONS = {"formula", "command", *HOSTING}

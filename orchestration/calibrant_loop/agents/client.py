@@ -4,26 +4,17 @@ import json
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from calibrant_loop.agents.model import Answer, Model, without_keys
 from calibrant_loop.agents.prompting import prompt
+from calibrant_loop.experience.store import Store
 from calibrant_loop.runs.driver import Halt, Pass
 from calibrant_loop.runs.record import Run
 
-if TYPE_CHECKING:
-    from calibrant_loop.experience.store import Store
-
 TRIES = 3
-
-
-class Reply(BaseModel):
-    """The base of every reply's schema. A key that was not asked for is refused."""
-
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
-
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -41,9 +32,7 @@ class Agents:
         self.run, self.model = run, model
 
     @cached_property
-    def experience(self) -> "Store | None":
-        from calibrant_loop.experience.store import Store
-
+    def experience(self) -> Store | None:
         return Store(Path(self.model.experience)) if self.model.experience else None
 
     @property

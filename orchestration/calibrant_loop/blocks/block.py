@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from calibrant_loop.agents import Reply
 from calibrant_loop.blocks.inside import PROGRAMS
+from calibrant_loop.reply import Reply
 from calibrant_loop.runs.driver import Pass
 
 Language = Literal["python", "r", "shell"]

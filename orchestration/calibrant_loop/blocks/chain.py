@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from calibrant.runners.sandbox import Job, Place, run, scratch_folder
+from calibrant.runners.sandbox.scratch import without_folders
+from calibrant.runners.workers.arguments import arguments
+from calibrant.runners.workers.inside import exchange
+from calibrant.runners.workers.method import SETTINGS
+from calibrant.runners.workers.task import Draw
 from calibrant.study import Study
 from calibrant_loop.blocks import inside
 from calibrant_loop.blocks.block import Block
 from calibrant_loop.runs.record import files_in
-from calibrant_loop.sandbox import Job, Place, run, scratch_folder
-from calibrant_loop.sandbox.scratch import without_folders
-from calibrant_loop.workers.arguments import arguments
-from calibrant_loop.workers.inside import exchange
-from calibrant_loop.workers.method import SETTINGS
-from calibrant_loop.workers.task import Draw
 
 _MAIN = 'if __name__ == "__main__":\n    run_block(BLOCKS[0])\n'
 

@@ -9,9 +9,9 @@ from importlib.metadata import distributions
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from calibrant.runners.sandbox import Host, Job, Outcome, Place, Process, run
 from calibrant_loop.blocks.block import Requirement
 from calibrant_loop.runs.record import Run
-from calibrant_loop.sandbox import Host, Job, Outcome, Place, Process, run
 
 INSTALL_SECONDS = 1800
 _LIST = "import importlib.metadata as m; [print(d.name, d.version) for d in m.distributions()]"

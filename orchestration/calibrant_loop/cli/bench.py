@@ -19,18 +19,16 @@ from calibrant_loop.cli import options
 @options.scheduler
 @options.device
 @options.quiet
-def bench(grid: Path, out: Path | None, scheduler: str | None, **given: Any) -> None:
+def bench(grid: Path, out: Path | None, **given: Any) -> None:
     """Error rate, power, bias and coverage of the methods in GRID, a TOML file, by scenario."""
     from rich.console import Console
 
     from calibrant import bench
     from calibrant.report.bench import render
-    from calibrant_loop.cluster import connect
 
     out = out or Path("calibrant-out", f"bench-{grid.stem}")
-    cluster = None if scheduler is None else connect(scheduler)
     try:
-        result = bench(grid, out=out, scheduler=cluster, **given)
+        result = bench(grid, out=out, **given)
     except KeyboardInterrupt:
         click.echo("Stopped. The same command goes on from here.", err=True)
         raise

@@ -7,6 +7,7 @@ from sqlite3 import Connection
 from typing import Any, Literal, NamedTuple
 
 from calibrant.errors import InputError, printable
+from calibrant_loop.blocks.block import Block
 from calibrant_loop.experience import promotion
 from calibrant_loop.experience.audience import MAKERS, ROLES, Audience
 from calibrant_loop.experience.database import load, transaction
@@ -52,8 +53,6 @@ def _filled(text: str, what: str) -> str:
 
 
 def _as_block(text: str) -> str:
-    from calibrant_loop.blocks.block import Block
-
     try:
         return json.dumps(Block.model_validate_json(text).model_dump())
     except ValueError as error:

@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 from calibrant.findings import catalogue
 from calibrant.findings.finding import Remedy
-from calibrant.methods.resolve import resolve
 from calibrant.nulls import family_of
 from calibrant.report import words
+from calibrant.runners.resolve import resolve
 from calibrant_loop.agents import Reply, summaries
+from calibrant_loop.phases.gate import Candidate, Gate
 from calibrant_loop.runs.driver import Pass
-from calibrant_loop.runs.gate import Candidate, Gate
 
 FILES = {"python": "analysis.py", "r": "analysis.R"}
 FAULTS_OF_WORDS = {

@@ -10,18 +10,18 @@ from calibrant.errors import InputError
 from calibrant.findings import audit
 from calibrant.findings.finding import Remedy
 from calibrant.findings.inflation import sound_method
-from calibrant.methods.resolve import names_built_in, resolve
-from calibrant.report.paths import relative
-from calibrant_loop.experience.reflection import reflect
+from calibrant.paths import relative
+from calibrant.runners.resolve import names_built_in, resolve
+from calibrant.runners.sandbox import require
+from calibrant.runners.workers.script import script_form
 from calibrant_loop.loop import analysts, progress
-from calibrant_loop.runs.desk import Means, desk_for
+from calibrant_loop.phases.desk import Means, desk_for
+from calibrant_loop.phases.gate import Candidate, Gate, can_continue, feedback, settings_for
+from calibrant_loop.phases.reflection import reflect
 from calibrant_loop.runs.driver import Choice, Ending, Halt, Pass, Phase, Table, reopen
 from calibrant_loop.runs.ending import Finished, finish
-from calibrant_loop.runs.gate import Candidate, Gate, can_continue, feedback, settings_for
 from calibrant_loop.runs.inputs import register
 from calibrant_loop.runs.record import Event, started
-from calibrant_loop.sandbox import require
-from calibrant_loop.workers.script import script_form
 
 SCOPE = "loop"
 MENDS = 3

@@ -16,6 +16,8 @@ from calibrant.report import writer
 from calibrant.report.record import plain
 from calibrant.study import Study
 from calibrant_loop.agents.summaries import excerpt
+from calibrant_loop.phases.desk import Desk
+from calibrant_loop.phases.gate import Candidate, method_in
 from calibrant_loop.research import outcomes
 from calibrant_loop.research.cross_check import cross_check
 from calibrant_loop.research.executing import method_of
@@ -25,9 +27,7 @@ from calibrant_loop.research.registration import REGISTRATION, digest
 from calibrant_loop.research.results import RESULTS, Results
 from calibrant_loop.research.schema import read
 from calibrant_loop.research.state import Project
-from calibrant_loop.runs.desk import Desk
 from calibrant_loop.runs.driver import Choice, Halt, Pass
-from calibrant_loop.runs.gate import Candidate, method_in
 
 Test = dict[str, Any]
 """One rule on one comparison: its `script`, and once calibrated its `status` and `reason`."""

@@ -8,18 +8,18 @@ from typing import Any, get_args
 from pydantic import Field, ValidationError
 
 from calibrant.errors import InputError, some
+from calibrant.runners.sandbox import scratch_folder
 from calibrant_loop.agents import Reply, summaries
 from calibrant_loop.blocks import chain
 from calibrant_loop.blocks.block import Block
 from calibrant_loop.blocks.inside import PROGRAMS
-from calibrant_loop.blocks.workshop import Workshop
+from calibrant_loop.phases.workshop import Workshop
 from calibrant_loop.research.planning import RESERVED
 from calibrant_loop.research.registration import REGISTRATION, digest, drift
 from calibrant_loop.research.results import RESULTS, Results, Status
 from calibrant_loop.research.schema import read
 from calibrant_loop.research.state import Project
 from calibrant_loop.runs.driver import Choice, Pass, Phase, latest
-from calibrant_loop.sandbox import scratch_folder
 
 Chain = dict[str, Any]
 """The `blocks` as they last ran, the path of each one's `code`, the `files` that they left, and

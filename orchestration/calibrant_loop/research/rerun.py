@@ -7,16 +7,16 @@ from typing import Any
 
 from calibrant.errors import InputError
 from calibrant.referee.settings import Settings
+from calibrant.runners.sandbox import scratch_folder
 from calibrant.study import Study
 from calibrant_loop.blocks import chain
 from calibrant_loop.blocks.block import Block
-from calibrant_loop.blocks.workshop import SECONDS
+from calibrant_loop.phases.desk import Desk
+from calibrant_loop.phases.workshop import SECONDS
 from calibrant_loop.research.checking import judge, same
 from calibrant_loop.research.executing import Chain, measuring
 from calibrant_loop.research.results import RESULTS, Results
 from calibrant_loop.research.schema import read
-from calibrant_loop.runs.desk import Desk
-from calibrant_loop.sandbox import scratch_folder
 
 
 def _numbers(value: Any, path: str = "") -> Iterator[tuple[str, float]]:

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.errors import InputError
-from calibrant_loop.experience.reflection import reflect
+from calibrant_loop.phases.desk import Means, desk_for
+from calibrant_loop.phases.gate import settings_for
+from calibrant_loop.phases.reflection import reflect
 from calibrant_loop.research import brief as briefs
 from calibrant_loop.research import (
     checking,
@@ -20,10 +22,8 @@ from calibrant_loop.research import (
 from calibrant_loop.research.page import deliver
 from calibrant_loop.research.state import Project
 from calibrant_loop.runs import record
-from calibrant_loop.runs.desk import Means, desk_for
 from calibrant_loop.runs.driver import HALTED, Ending, Halt, Phase
 from calibrant_loop.runs.ending import Finished
-from calibrant_loop.runs.gate import settings_for
 
 WORK = {
     "SCOPE": scoping.scope,

@@ -12,6 +12,7 @@ from calibrant.referee.settings import Settings
 from calibrant.study import Study
 from calibrant_loop.agents import summaries
 from calibrant_loop.agents.client import R
+from calibrant_loop.phases.desk import Desk
 from calibrant_loop.research import routes
 from calibrant_loop.research.evidence import Evidence
 from calibrant_loop.research.literature import Library
@@ -20,7 +21,6 @@ from calibrant_loop.research.publications import Literature
 from calibrant_loop.research.registration import Registration
 from calibrant_loop.research.results import RESULTS, Results
 from calibrant_loop.research.schema import read
-from calibrant_loop.runs.desk import Desk
 from calibrant_loop.runs.driver import Pass
 from calibrant_loop.runs.record import Event, Run
 

@@ -1,1 +1,1 @@
-"""What the loop, the tree and research runs share: one record, one driver, one gate."""
+"""What the loop, the tree and research runs share: one record, one driver, one page."""

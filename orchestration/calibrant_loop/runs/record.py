@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from calibrant.errors import InputError, some
+from calibrant.paths import located, relative
 from calibrant.report.lock import HOLDER, LOCK, exclusive
-from calibrant.report.paths import located, relative
 
 FORMAT = 1
 RECORD = "record.jsonl"

@@ -7,8 +7,8 @@ from calibrant.errors import some
 from calibrant.study import Study
 from calibrant_loop.agents import Reply, summaries
 from calibrant_loop.blocks import chain
+from calibrant_loop.phases.gate import Gate
 from calibrant_loop.runs.driver import Choice, Ending, Pass, Phase
-from calibrant_loop.runs.gate import Gate
 from calibrant_loop.tree import steps, web
 from calibrant_loop.tree.node import BLOCKED, ESCALATED, Node
 from calibrant_loop.tree.steps import COMPLETED, ROOT, TREE, Step

@@ -10,11 +10,11 @@ from calibrant.api.options import Sheet, introduce
 from calibrant.errors import InputError, unknown
 from calibrant.referee.settings import Settings
 from calibrant_loop.blocks.block import Block, Parameter
-from calibrant_loop.experience.reflection import reflect
-from calibrant_loop.runs.desk import Means, desk_for
+from calibrant_loop.phases.desk import Means, desk_for
+from calibrant_loop.phases.gate import Gate, settings_for
+from calibrant_loop.phases.reflection import reflect
 from calibrant_loop.runs.driver import Halt, reopen
 from calibrant_loop.runs.ending import Finished, finish
-from calibrant_loop.runs.gate import Gate, settings_for
 from calibrant_loop.runs.inputs import register, reload
 from calibrant_loop.runs.record import Event, opened, started
 from calibrant_loop.tree import steps

@@ -9,9 +9,9 @@ from calibrant.methods.table import TableError
 from calibrant_loop.agents import Reply, summaries
 from calibrant_loop.blocks import chain
 from calibrant_loop.blocks.block import Block
-from calibrant_loop.blocks.workshop import REPAIRS, SECONDS, Workshop
+from calibrant_loop.phases.gate import Candidate, Gate, feedback
+from calibrant_loop.phases.workshop import REPAIRS, SECONDS, Workshop
 from calibrant_loop.runs.driver import Choice, Ending, Pass, Phase
-from calibrant_loop.runs.gate import Candidate, Gate, feedback
 from calibrant_loop.tree import claims, review
 from calibrant_loop.tree.steps import COMPLETED, TREE, Step
 

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from calibrant.errors import some
 from calibrant_loop.agents import Reply
 from calibrant_loop.agents.model import without_keys
-from calibrant_loop.runs.desk import Desk
+from calibrant_loop.phases.desk import Desk
 from calibrant_loop.runs.driver import Choice, Pass
 
 TURNS = 5

@@ -1,0 +1,1 @@
+"""What runs outside this process: scripts, sandboxes and the cluster."""

@@ -1,0 +1,1 @@
+"""Long-lived worker processes that run scripts, commands and plain functions."""

@@ -1,0 +1,86 @@
+"""A Python function as a method. Its code is the one thing that travels as a pickle."""
+
+import hashlib
+import inspect
+import io
+import pickle
+import site
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from calibrant.errors import InputError
+from calibrant.methods.protocol import Identity
+from calibrant.runners.workers.arguments import call_task
+from calibrant.runners.workers.method import Form
+from calibrant.runners.workers.project import Project, absolute
+from calibrant.runners.workers.task import Task
+from calibrant.study import Study
+
+
+def _own_file(module: Any) -> Path | None:
+    """The source of a module of the user's, as opposed to an installed one."""
+    installed = (sys.base_prefix + "/lib/", *site.getsitepackages(), site.getusersitepackages())
+    file = getattr(module, "__file__", None)
+    return Path(file) if file and not file.startswith(installed) else None
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Notes the modules that the pickle draws on."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.modules: set[ModuleType | None] = set()
+
+    def persistent_id(self, value: Any) -> None:
+        if isinstance(value, ModuleType):
+            self.modules.add(value)
+        elif isinstance(value, FunctionType | type):
+            self.modules.add(sys.modules.get(value.__module__))
+
+
+def _pickled(function: Callable[..., Any], module: Any) -> tuple[bytes, list[Path]]:
+    """The pickle, and the files of the user's other modules, which a worker imports by name.
+
+    The function's own module goes by value, so that the hash covers its code and not its name.
+    """
+    pickler = _Pickler(code := io.BytesIO())
+    with ExitStack() as stack:
+        if _own_file(module) and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        pickler.dump(function)
+    files = filter(None, map(_own_file, pickler.modules - {module}))
+    return code.getvalue(), sorted(filter(Path.is_file, files))
+
+
+def function_form(function: Callable[..., Any]) -> Form:
+    inner = function.func if isinstance(function, partial) else function
+    name = getattr(inner, "__name__", type(inner).__name__)
+    try:
+        inspect.signature(function).bind("data", "samples")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"'{name}' must take (data, samples): {error}.") from error
+    try:
+        code, imported = _pickled(function, sys.modules.get(inner.__module__))
+    except (pickle.PicklingError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"'{name}' uses an object that cannot be sent to a worker: {error}. "
+            "Make that object inside the function."
+        ) from error
+
+    def task(study: Study, template: Path) -> Task:
+        (template / "function").write_bytes(code)
+        path = [str(absolute(folder)) for folder in sys.path]
+        orders = {"function": [], "path": path, "cwd": ["."], "packages": []}
+        return call_task(study, orders, annotate=True)
+
+    description = (inspect.getdoc(inner) or "A Python function.").partition("\n\n")[0]
+    digest = hashlib.sha256(b"".join([code, *Project.of(imported, False).code.values()]))
+    return Form(Identity(name, description, digest.hexdigest()), task)

@@ -1,0 +1,158 @@
+"""The only way from a run to the referee. Its terms are the user's, and attempts share one risk."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from calibrant.api.options import settings_of
+from calibrant.errors import InputError
+from calibrant.evidence.multiplicity import Correction
+from calibrant.methods.protocol import Method
+from calibrant.referee.observed import observe
+from calibrant.referee.referee import Referee
+from calibrant.referee.settings import Settings
+from calibrant.referee.verdict import Verdict
+from calibrant.report import writer
+from calibrant.runners.resolve import names_built_in, resolve
+from calibrant.runners.workers.method import ExternalMethod
+from calibrant.runners.workers.script import script_form
+from calibrant.study import Study
+from calibrant_loop.agents.summaries import excerpt
+from calibrant_loop.phases.desk import Desk
+from calibrant_loop.runs.driver import Halt, Pass
+from calibrant_loop.runs.record import Event
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """What is put before the referee."""
+
+    method: str
+    """A built-in, or a script: by its path from the run's folder."""
+    formula: str | None = None
+    correction: Correction | None = None
+    writes: str | None = None
+    claim: str | None = None
+    """In place of the user's, for a kind of result to which that cannot apply."""
+    claims: tuple[str, ...] = ()
+    """Further claims that it must keep as well."""
+
+    @property
+    def built_in(self) -> bool:
+        return names_built_in(self.method)
+
+
+def method_in(desk: Desk, candidate: Candidate) -> Method:
+    """A script is read now, once, and runs in the sandbox whoever wrote it."""
+    if candidate.built_in:
+        return resolve(candidate.method, candidate.formula)
+    form = script_form(desk.run.folder / candidate.method, candidate.writes, fenced=True)
+    return resolve(ExternalMethod(form, desk.sandbox, None, None), candidate.formula)
+
+
+def can_continue(judged: Event, budget: int) -> bool:
+    """Whether a recorded verdict was undecided, on a smaller budget. Notes follow that code."""
+    return bool(judged["codes"].split(", ")[0] == "undecided" and judged["budget"] < budget)
+
+
+class Gate:
+    def __init__(self, desk: Desk, study: Study, settings: Settings, saving: bool = True) -> None:
+        """Without `saving`, no evidence is written to the run's folder or believed from it."""
+        self.desk, self.study, self.settings = desk, study, settings
+        self._evidence = desk.run.folder / writer.EVIDENCE if saving else None
+
+    @property
+    def left(self) -> int:
+        return self.settings.attempts - len({e["attempt"] for e in self.desk.run.of("submitted")})
+
+    def require_attempt(self) -> None:
+        if not self.left:
+            raise Halt(f"All {self.settings.attempts} attempts on this study are used up.")
+
+    def _attempt(self, what: dict[str, Any]) -> int:
+        """The user may go on with the same code's saved draws, after a kill or with more budget."""
+        run, budget = self.desk.run, self.settings.budget
+        for last in run.of("submitted")[-1:] if self._evidence else ():
+            judged = run.of("verdict", attempt=last["attempt"])
+            unfinished = all(can_continue(each, budget) for each in judged)
+            if unfinished and what.items() <= last.items():
+                return int(last["attempt"])
+        self.require_attempt()
+        return self.settings.attempts - self.left
+
+    def judge(self, candidate: Candidate, method: Method, attempt: int) -> Verdict:
+        desk, share = self.desk, self.settings.risk / (1 + len(candidate.claims))
+        settings = replace(
+            self.settings,
+            attempt=attempt,
+            risk=share,
+            claim=candidate.claim or self.settings.claim,
+            correction=candidate.correction,
+        )
+
+        def under(claim: str) -> Verdict:
+            referee = Referee(self.study, replace(settings, claim=claim), desk.device)
+            return referee.judge(method, desk.watcher, self._evidence)
+
+        verdict = under(settings.claim)
+        for claim in candidate.claims:
+            if verdict.verdict == "CERTIFY":
+                added = under(claim)
+                kept = verdict if added.verdict == "CERTIFY" else added
+                verdict = replace(
+                    kept,
+                    reason=f"{verdict.reason} {added.reason}" if kept is verdict else added.reason,
+                    replicates=verdict.replicates + added.replicates,
+                )
+        return verdict
+
+    def failure(self, candidate: Candidate) -> str | None:
+        """Why it does not run on the real data, if so. That spends no attempt: no draw is seen."""
+        try:
+            with method_in(self.desk, candidate).prepare(self.study, self.settings.level) as runner:
+                observed = observe(self.study, self.settings, runner, 1)
+        except InputError as error:
+            return str(error)
+        return excerpt(observed) if isinstance(observed, str) else None
+
+    def submit(self, now: Pass, candidate: Candidate) -> Verdict:
+        """Spend an attempt. It is recorded first, so that a kill cannot win it back."""
+        run, method = self.desk.run, method_in(self.desk, candidate)
+        what = {
+            "code": method.identity.sha256,
+            "correction": candidate.correction,
+            "claims": list(candidate.claims),
+        }
+        attempt = self._attempt(what)
+        run.add("submitted", attempt=attempt, **what)
+        verdict = self.judge(candidate, method, attempt)
+        writer.write(verdict, now.folder)
+        run.add(
+            "verdict",
+            scope=now.scope,
+            attempt=attempt,
+            candidate=asdict(candidate),
+            verdict=verdict.verdict,
+            reason=verdict.reason,
+            codes=verdict.codes,
+            budget=self.settings.budget,
+            folder=run.name(now.folder),
+        )
+        return verdict
+
+
+def feedback(verdict: Verdict) -> list[dict[str, str]]:
+    """The blocking findings, as an analyst is told them."""
+    return [
+        {"code": each.code, "message": excerpt(each.message), "fix": each.fix}
+        for each in verdict.findings
+        if each.blocking
+    ]
+
+
+def settings_for(options: dict[str, Any], attempts: int) -> tuple[Settings, dict[str, Any]]:
+    """The settings, and those of them that are terms of the run. The budget may grow."""
+    if attempts < 1:
+        raise InputError("--attempts must be at least 1.")
+    given: Any = options
+    settings = replace(settings_of(given), attempts=attempts, correction=None)
+    return settings, asdict(replace(settings, max_replicates=None))
