@@ -1,4 +1,4 @@
-"""Welch's t-test on log counts per million. It ignores any adjustments.
+"""Welch's t-test on log counts, scaled by the median ratio. It ignores any adjustments.
 
 calibrant check counts.tsv --samples samples.csv --test condition --method examples/scipy_welch.py
 """
@@ -9,7 +9,8 @@ from scipy import stats
 
 
 def analyze(data, samples):
-    logs = np.log2(1e6 * data / data.sum() + 1)[data.mean(axis=1) >= 10]
+    logs = np.log2(data[data.mean(axis=1) >= 10] + 1)
+    logs -= logs.sub(logs.mean(axis=1), axis=0).median()
     group = samples[samples.attrs["test"]]
     reference, alternative = (logs.loc[:, group == level] for level in group.cat.categories[:2])
     test = stats.ttest_ind(alternative, reference, axis=1, equal_var=False)

@@ -121,7 +121,7 @@ def test_an_earlier_table_does_not_stand_in_for_a_missing_one(tmp_path):
     write(tmp_path / "results.csv", "id,pvalue\ng1,0.5")
     method = external(write(tmp_path / "a.py", "'results.csv'"), writes="results.csv", workers=1)
     (error,) = run_on(method, study_in(tmp_path)).errors
-    assert error == f"It ended without writing {tmp_path}/results.csv."
+    assert error == "It ended without writing results.csv."
 
 
 def test_writes_needs_files_and_cannot_name_an_input(tmp_path):
