@@ -1,8 +1,8 @@
 """Unfiltered voom on all of yeast48, against independent simulation.   python -m benchmarks.yeast
 
-Each simulated study has negative binomial counts with the real depths, and each gene's real mean and
-dispersion. The real fold changes of the genes that a rank test finds are its truth: in those genes,
-or dealt to genes at random.
+Each simulated study has negative binomial counts with the real depths, means and dispersions. Its
+truth is the real fold changes of the genes that a rank test finds: in those genes, or dealt to
+genes at random.
 """
 
 from functools import partial
