@@ -1,4 +1,5 @@
 from . import evidence as evidence
+from . import steps as steps
 from .api.bench import bench as bench
 from .api.power import power as power
 from .api.sbc import sbc as sbc

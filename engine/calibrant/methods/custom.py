@@ -15,13 +15,13 @@ import jax.numpy as jnp
 
 from calibrant.device import on_cpu
 from calibrant.errors import InputError
-from calibrant.methods.batched import DeviceMethod, Model, model_of, with_params
+from calibrant.methods.batched import DeviceMethod, DeviceRunner, Model, model_of, with_params
+from calibrant.methods.columns import result_of
+from calibrant.methods.parameters import Annotation, Arrays, parameter
 from calibrant.methods.program import Revision, digest, program
 from calibrant.methods.protocol import Batch, Draws, Identity, Method, Result, Runner
 from calibrant.methods.validation import Validated
 from calibrant.study import Study
-
-_OWN = ("padj", "called", "ci_low", "ci_high")
 
 _LAPACK = re.compile(r"lapack_|blas_|stablehlo\.(triangular_solve|cholesky)")
 _TURN = threading.Lock()
@@ -41,6 +41,14 @@ class _InTurn:
         return batch
 
 
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _WithArrays(Model):
+    """The model is the one argument that a batch shares, so the parameters travel in it."""
+
+    arrays: dict[str, Any] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, eq=False)
 class JaxMethod:
     function: Callable[..., Any]
@@ -50,30 +58,33 @@ class JaxMethod:
     """The hash of its program on one study, once `as_run_on` has found that."""
 
     def __call__(self, *arguments: Any, **params: Any) -> Any:
+        """The function itself, as when another method calls it."""
+        for name in self._arrays.keys() - params.keys():
+            if isinstance(value := self.params[name], Annotation):
+                raise InputError(
+                    f"'{name}' is matched to the features only when Calibrant runs this method. "
+                    f"Bind it to the method that calls this one, and pass it on as {name}=."
+                )
+            params[name] = jax.tree.map(jnp.asarray, value.values)
         return self.function(*arguments, **{**self.params, **params})
 
     def bind(self, **params: Any) -> "JaxMethod":
-        """The same method with values for its parameters."""
-        return JaxMethod(self.function, {**self.params, **params}, self.formula)
+        """The same method with values for its parameters.
 
-    def _test(self, y: jax.Array, model: Model, key: jax.Array) -> Result:
-        returned = self(y.T, model, key)
-        nothing = jnp.full(y.shape[1], jnp.nan)
-        if not isinstance(returned, Mapping) and jnp.ndim(returned) == 0:
-            return Result(nothing, nothing, auc=jnp.asarray(returned, float))
-        columns = returned if isinstance(returned, Mapping) else {"pvalue": returned}
-        columns = {name: jnp.asarray(column) for name, column in columns.items()}
-        shapes = {name: column.shape for name, column in columns.items()}
-        if "pvalue" not in columns or set(shapes.values()) != {y.shape[1:]}:
-            raise ValueError(f"it must return {y.shape[1]} p-values, and returned shapes {shapes}")
-        if strange := columns.keys() - {"pvalue", "estimate", *_OWN}:
-            raise ValueError(f"it returned {sorted(strange)}, which the referee would not judge")
-        p = columns["pvalue"]
-        return Result(
-            jnp.where(p < 0, jnp.inf, jnp.log(p)),
-            columns.get("estimate", nothing),
-            **{name: columns.get(name) for name in _OWN},
-        )
+        A pandas Series or DataFrame is an annotation: the function gets an array, or a dict of
+        them, in the order of the rows of `y`. An array is passed as it is. Both are copied now and
+        are part of the method's hash, and other values of the same shape compile nothing. Any
+        other value is a constant of the compiled program.
+        """
+        given = {name: parameter(name, value) for name, value in params.items()}
+        return JaxMethod(self.function, {**self.params, **given}, self.formula)
+
+    @property
+    def _arrays(self) -> dict[str, Arrays]:
+        return {name: each for name, each in self.params.items() if isinstance(each, Arrays)}
+
+    def _test(self, y: jax.Array, model: _WithArrays, key: jax.Array) -> Result:
+        return result_of(self(y.T, model, key, **model.arrays), y.shape[1])
 
     @cached_property
     def _batched(self) -> DeviceMethod:
@@ -84,7 +95,7 @@ class JaxMethod:
             source = marshal.dumps(function.__code__).hex()
         name = with_params(function.__name__, self.params)
         description = inspect.getdoc(function) or "The user's JAX function."
-        source += self.traced
+        source += self.traced + "".join(each.sha256 for _, each in sorted(self._arrays.items()))
         return DeviceMethod(
             name,
             description,
@@ -100,9 +111,12 @@ class JaxMethod:
     def identity(self) -> Identity:
         return self._batched.identity
 
-    def program(self, study: Study, level: float) -> str:
+    def model(self, study: Study, level: float) -> Model:
+        arrays = {name: jax.device_put(each.on(study)) for name, each in self._arrays.items()}
+        return _WithArrays(**vars(model_of(study, level, self.formula)), arrays=arrays)
+
+    def program(self, study: Study, model: Model) -> str:
         y = jax.ShapeDtypeStruct((len(study.sheet), int(study.varying.sum())), jnp.float32)
-        model = model_of(study, level, self.formula)
         try:
             return program(self._test, y, model, jax.random.key(0))
         except Exception as error:
@@ -110,10 +124,12 @@ class JaxMethod:
 
     @contextmanager
     def prepare(self, study: Study, level: float) -> Iterator[Runner]:
-        text = self.program(study, level)
+        model = self.model(study, level)
+        text = self.program(study, model)
         current = replace(self._batched, test=Revision(self._test, digest(text)))
         with current.prepare(study, level) as unchecked:
-            runner = Validated(unchecked)
+            assert isinstance(unchecked, DeviceRunner)
+            runner = Validated(replace(unchecked, model=model))
             yield _InTurn(runner) if on_cpu() and _LAPACK.search(text) else runner
 
 
@@ -121,14 +137,19 @@ def as_run_on(method: Method, study: Study, level: float) -> Method:
     """The method, with an identity that covers all that it computes on this study."""
     if not isinstance(method, JaxMethod):
         return method
-    return replace(method, traced=digest(method.program(study, level)))
+    return replace(method, traced=digest(method.program(study, method.model(study, level))))
 
 
 def jax_method(function: Callable[..., Any]) -> JaxMethod:
     """Make `function(y, design, key, **params)` a method that is batched on the device.
 
-    `y` is one replicate's features by samples, and `design` is its `Model`. It returns one p-value
-    per feature, or a dict with `pvalue` and any of `estimate`, `padj`, `called`, `ci_low` and
-    `ci_high`. A classifier returns its AUC.
+    Args:
+        function: `y` is one replicate's features by samples, and `design` is its `Model`. It
+            returns one p-value per feature, or a dict with `pvalue` or `log_pvalue` and any of
+            `estimate`, `padj`, `called`, `kept`, `ci_low` and `ci_high`, or `standard_error` and
+            `df`. A classifier returns its AUC.
+
+    `calibrant.steps` holds the steps of the built-in methods. The result's `bind` gives values
+    to the parameters, which may be arrays or per-feature annotations.
     """
     return JaxMethod(function)

@@ -31,7 +31,8 @@ class Revision:
 
 def program(function: Callable[..., Any], *arguments: Any) -> str:
     """The text of what `function` computes on arguments of these shapes."""
-    text: str = jax.jit(Revision(function)).lower(*arguments).as_text()
+    # Without its unused arguments, the text would not say which of two of one shape it reads.
+    text: str = jax.jit(Revision(function), keep_unused=True).lower(*arguments).as_text()
     # What a call back into Python does cannot be seen, so such a program never equals another.
     return text + uuid4().hex if _CALLS_PYTHON.search(text) else text
 

@@ -1,0 +1,287 @@
+"""The steps of the built-in methods, for writing a new one with `jax_method`.
+
+Each function runs the very code that the built-ins do, so a method made of them differs from a
+built-in only where it is meant to. Matrices are features by samples. `y`, `design` and `key` are
+the arguments that a JAX method is given. A test returns a dict of columns, which the method can
+return as it is.
+
+This is `voom`:
+
+    @calibrant.jax_method
+    def voom(y, design, key):
+        logs, weights = steps.voom_weights(y, design)
+        fit = steps.linear_fit(logs, design, weights=weights)
+        return steps.moderated_t(fit, tested=steps.varies(y, design))
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from calibrant.errors import InputError
+from calibrant.evidence import multiplicity
+from calibrant.evidence.arrays import require
+from calibrant.methods import limma, normalise
+from calibrant.methods.batched import DeviceMethod, Model
+from calibrant.methods.columns import Columns, columns_of
+from calibrant.methods.moderation import Prior, fit_prior
+from calibrant.methods.wald import wald
+from calibrant.numerics import linear
+from calibrant.numerics.tails import NORMAL, log_p_of_t
+from calibrant.runners.resolve import built_in_named
+
+__all__ = [
+    "LinearFit",
+    "Prior",
+    "adjust",
+    "built_in",
+    "library_sizes",
+    "linear_fit",
+    "log_pvalue",
+    "log_scale",
+    "moderated_t",
+    "size_factors",
+    "t_test",
+    "variance_prior",
+    "varies",
+    "voom_weights",
+]
+
+
+def _by_sample(values: ArrayLike, design: Model | None = None) -> jax.Array:
+    """In the built-ins' layout: samples by features."""
+    matrix = jnp.asarray(values, jnp.float32)
+    if matrix.ndim != 2 or (design is not None and matrix.shape[1] != len(design.x)):
+        samples = "samples" if design is None else f"{len(design.x)} samples"
+        raise InputError(f"The matrix must be features by {samples}, not of shape {matrix.shape}.")
+    return matrix.T
+
+
+def _require_counts(name: str, design: Model) -> None:
+    if not design.counts:
+        raise InputError(f"'{name}' needs raw counts, and this matrix holds other values.")
+
+
+def library_sizes(y: ArrayLike) -> jax.Array:
+    """Each sample's total count times its TMM factor, as `voom`, `edger` and `limma` take it.
+
+    Args:
+        y: Counts, features by samples.
+    """
+    return normalise.library_sizes(_by_sample(y))[:, 0]
+
+
+def size_factors(y: ArrayLike) -> jax.Array:
+    """Each sample's median ratio to the geometric mean sample, as `deseq2` takes it.
+
+    Args:
+        y: Counts, features by samples.
+    """
+    return normalise.size_factors(_by_sample(y))[:, 0]
+
+
+def log_scale(y: ArrayLike, design: Model) -> jax.Array:
+    """The values that `limma` and `ols` fit, with NaN for each missing one.
+
+    Counts become log2 counts per million after TMM, and intensities log2. Others stay as they are.
+
+    Args:
+        y: The values as given, features by samples.
+        design: The method's design, which says what kind they are.
+    """
+    return normalise.log_scale(design.measured(_by_sample(y, design)), design).T
+
+
+def varies(y: ArrayLike, design: Model) -> jax.Array:
+    """Which features are not constant in this replicate. The built-ins test only those.
+
+    Args:
+        y: The values as given, features by samples.
+        design: The method's design, which says what counts as missing.
+    """
+    return limma.varies(design.measured(_by_sample(y, design)), design.gaps)
+
+
+def voom_weights(y: ArrayLike, design: Model) -> tuple[jax.Array, jax.Array]:
+    """Log2 counts per million, and the weight that their mean-variance trend gives each.
+
+    Args:
+        y: Counts, features by samples.
+        design: The method's design, to which the trend's variances are fitted.
+    """
+    _require_counts("voom_weights", design)
+    logs, weights = limma.precision_weights(_by_sample(y, design), design)
+    return logs.T, weights.T
+
+
+class LinearFit(NamedTuple):
+    """One linear model per feature."""
+
+    estimate: jax.Array
+    """The coefficient of the tested variable."""
+    unscaled: jax.Array
+    """The estimate's variance per unit of residual variance."""
+    variance: jax.Array
+    """The residual variance."""
+    residuals: jax.Array
+    """Features by samples."""
+    df: jax.Array | int
+    """The residual degrees of freedom: one number, or each feature's if values are missing."""
+
+    @property
+    def standard_error(self) -> jax.Array:
+        """The estimate's, without moderation."""
+        return jnp.sqrt(self.variance * self.unscaled)
+
+
+def _adjusting_for(covariates: ArrayLike, design: Model) -> Model:
+    columns, basis = jnp.asarray(covariates, jnp.float32), design.basis
+    if columns.ndim not in (1, 2) or len(columns) != len(basis):
+        raise InputError(
+            f"The covariates must be {len(basis)} samples by columns, not of shape {columns.shape}."
+        )
+    for column in columns.reshape(len(basis), -1).T:
+        basis, _ = linear.extend(basis, column)
+    wider = replace(design, basis=basis)
+    if wider.residual_df < 1:
+        raise InputError("The covariates leave no degrees of freedom for the error. Give fewer.")
+    return wider
+
+
+def linear_fit(
+    values: ArrayLike,
+    design: Model,
+    *,
+    weights: ArrayLike | None = None,
+    covariates: ArrayLike | None = None,
+) -> LinearFit:
+    """Regress each feature on the tested variable and the design's adjustments.
+
+    If the study has missing values, each feature is fitted on those that were seen.
+
+    Args:
+        values: Features by samples, as from `log_scale`.
+        design: The method's design.
+        weights: Positive inverse variances, for each sample or for each value.
+        covariates: Further columns to adjust for, such as estimated factors: samples by columns.
+            None may be determined by the design and the others.
+    """
+    matrix = _by_sample(values, design)
+    design = design if covariates is None else _adjusting_for(covariates, design)
+    if weights is None:
+        fit, df = limma.linear_fit(matrix, design)
+        return LinearFit(fit.estimate, fit.unscaled, fit.variance, fit.residuals.T, df)
+    if design.gaps:
+        raise InputError("A weighted fit needs a complete matrix, and this one has missing values.")
+    weights = jnp.asarray(weights, jnp.float32)
+    if weights.shape not in (matrix.T.shape, design.x.shape):
+        raise InputError(
+            f"The weights must be of shape {matrix.T.shape} or {design.x.shape}, "
+            f"not {weights.shape}."
+        )
+    each = jnp.broadcast_to(weights, matrix.T.shape).T
+    fit = linear.least_squares(matrix, design.basis, design.x, each)
+    return LinearFit(fit.estimate, fit.unscaled, fit.variance, fit.residuals.T, design.residual_df)
+
+
+def variance_prior(
+    variance: ArrayLike, df: jax.Array | float, *, trend: ArrayLike | None = None
+) -> Prior:
+    """The empirical Bayes prior of the features' variances (Smyth 2004).
+
+    The result has `variance` and `df`, and `shrink(variance, df)` gives the posterior variances.
+
+    Args:
+        variance: Each feature's residual variance. NaN takes no part.
+        df: Their degrees of freedom.
+        trend: A value per feature, such as its mean, that the prior variance follows smoothly.
+    """
+    return fit_prior(jnp.asarray(variance), df, None if trend is None else jnp.asarray(trend))
+
+
+def moderated_t(fit: LinearFit, *, tested: ArrayLike, trend: ArrayLike | None = None) -> Columns:
+    """The moderated t-test of `limma` and `voom`, with the columns of `t_test`.
+
+    Args:
+        fit: From `linear_fit`.
+        tested: Which features to test, as from `varies`. The others inform no prior.
+        trend: As in `variance_prior`. `limma-trend` gives the mean of the logs.
+    """
+    plain = linear.Fit(fit.estimate, fit.unscaled, fit.variance, fit.residuals.T)
+    along = None if trend is None else jnp.asarray(trend)
+    return columns_of(limma.moderated(plain, fit.df, jnp.asarray(tested, bool), along))
+
+
+def t_test(estimate: ArrayLike, standard_error: ArrayLike, df: ArrayLike = NORMAL) -> Columns:
+    """A two-sided test and an interval: `log_pvalue`, `estimate`, `standard_error` and `df`.
+
+    Args:
+        estimate: Each feature's effect.
+        standard_error: Its standard error. NaN means not tested.
+        df: The degrees of freedom. By default the statistic is normal.
+    """
+    return columns_of(wald(jnp.asarray(estimate), jnp.asarray(standard_error), jnp.asarray(df)))
+
+
+def log_pvalue(statistic: ArrayLike, df: ArrayLike = NORMAL) -> jax.Array:
+    """The natural log of a two-sided p-value, which stays finite where float32 would give zero.
+
+    Args:
+        statistic: A t or z statistic. For a chi-square on one degree of freedom, give its root.
+        df: The degrees of freedom, 1 or more. By default the statistic is normal.
+    """
+    return log_p_of_t(jnp.asarray(statistic, jnp.float32), jnp.asarray(df, jnp.float32))
+
+
+def adjust(
+    pvalue: ArrayLike,
+    correction: multiplicity.Correction = "bh",
+    *,
+    weights: ArrayLike | None = None,
+) -> jax.Array:
+    """Adjusted p-values, for the column `padj`.
+
+    Args:
+        pvalue: One per feature. NaN is outside the family.
+        correction: "bh", "holm", "bonferroni" or "none".
+        weights: For "bh" and "bonferroni", each feature's share of the level, zero or more. They
+            are scaled to a mean of one over the family, and NaN counts as one. The correction
+            holds if they are independent of the null features' p-values.
+    """
+    p = jnp.asarray(pvalue, float)
+    if weights is not None:
+        if correction not in ("bh", "bonferroni"):
+            raise InputError(f"Weights apply to 'bh' and 'bonferroni', not to '{correction}'.")
+        share = jnp.asarray(weights, float)
+        if share.shape != p.shape:
+            raise InputError(f"The weights must be of shape {p.shape}, not {share.shape}.")
+        require(share, lambda each: ~(each < 0), "Every weight must be zero or more")
+        mean = jnp.nanmean(jnp.where(jnp.isnan(p), jnp.nan, jnp.abs(share)))
+        scaled = jnp.where(jnp.isnan(share), p, p * mean / share)
+        p = jnp.where(jnp.isnan(p), p, jnp.where(share == 0, 1, jnp.minimum(scaled, 1)))
+    return jnp.asarray(multiplicity.adjust(p, correction))
+
+
+def built_in(name: str, y: ArrayLike, design: Model, key: jax.Array) -> Any:
+    """Run a built-in method. It returns its dict of columns, or a classifier's AUC.
+
+    Args:
+        name: As `calibrant methods` lists it, with any parameters: "classify(features=5)".
+        y: The values as given, features by samples. It may be some of the features.
+        design: The method's design.
+        key: A random key.
+    """
+    method = built_in_named(name)
+    if type(method) is not DeviceMethod:
+        raise InputError(f"'{name}' prepares from the whole study, so it cannot be a step.")
+    if method.needs_counts:
+        _require_counts(name, design)
+    if design.gaps and not method.takes_gaps:
+        raise InputError(f"'{name}' needs a complete matrix, and this one has missing values.")
+    if (method.needs_groups or not method.takes_formula) and design.sizes is None:
+        raise InputError(f"'{name}' compares two groups, and the tested variable is a number.")
+    result = method.test(design.measured(_by_sample(y, design)), design, key, **method.params)
+    return columns_of(result) if result.auc is None else result.auc
