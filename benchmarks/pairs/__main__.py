@@ -1,7 +1,7 @@
 """Is the referee right where nothing looks like its own model?   python -m benchmarks.pairs SET
 
-`unlike` was written alongside the nulls. `unseen` was written without sight of them. A pair's true
-rates come from fresh studies, and the referee then judges other ones through `calibrant.check`.
+`unlike` was written alongside the nulls, and `first` and `second` by models that had not seen them.
+A pair's true rates come from fresh studies, and `calibrant.check` then judges other ones.
 """
 
 import argparse
