@@ -105,3 +105,11 @@ def test_counts_are_recovered_from_their_transforms(transform):
     assert (study.data == counts).all(axis=None)
     lengths = np.linspace(1, 3, 400)[:, None]
     assert counts_behind(load(transform(counts / lengths), samples, Design("condition"))) is None
+
+
+def test_a_change_that_follows_abundance_is_no_effect():
+    data, samples = small(kind="continuous")
+    bend = 0.2 * np.tanh(data.mean(axis=1).to_numpy() - 4.5)
+    found = posterior(data + np.outer(bend, np.repeat([0, 1], 6)), samples).features
+    assert np.corrcoef(found.trend, bend)[0, 1] > 0.9 and found.matched.odds.sum() < 60
+    assert not posterior(data, samples).features.trend.any()

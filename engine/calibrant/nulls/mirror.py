@@ -75,7 +75,7 @@ def _by_rank(errors: Floats, abundance: Floats) -> Floats:
 def mirror_of(study: Study, units: Units, posterior: Posterior) -> Mirror:
     layout, shared, features = posterior[:3]
     errors, x = features.errors, layout.x[:, None].astype(np.float32)
-    base = features.systematic + x * (0 if is_closed(study) else posterior.shift)
+    base = features.systematic + x * (features.trend + (0 if is_closed(study) else posterior.shift))
     # With the effect that is planted on average, a feature has its real level.
     usual = base + x * features.matched.expected.astype(np.float32) + errors
     mirrored, highest = -errors, np.full_like(errors[0], np.inf)

@@ -155,6 +155,11 @@ class Replacement(Family):
                 f"Nearly all features differ between the groups by {posterior.shift:.2g}. That was "
                 "taken for a want of normalisation, and stays in the draws as no effect."
             )
+        if posterior.features.trend.any():
+            lines.append(
+                "The difference between the groups follows abundance in nearly all features. That "
+                "was taken for a want of normalisation, and stays in the draws as no effect."
+            )
         return lines
 
     def describe(self, names: Sequence[str], planting: signal.Name) -> list[str]:

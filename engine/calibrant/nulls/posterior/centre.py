@@ -1,4 +1,4 @@
-"""What the unchanged features have in common: a shift, and the factors' lean on the groups."""
+"""What the unchanged features have in common: a shift, a trend, and the factors' lean."""
 
 from typing import NamedTuple
 
@@ -7,18 +7,24 @@ from scipy.special import stdtrit
 
 from calibrant.nulls.posterior.estimates import estimates_of
 from calibrant.nulls.posterior.fit import Fit
+from calibrant.nulls.posterior.observed import Measured
 from calibrant.nulls.posterior.variances import Floats
 
 _ENOUGH_FEATURES = 100
 
 
 class Centre(NamedTuple):
-    """An unchanged feature's estimate is about `intercept + lean @ loadings`."""
+    """An unchanged feature's estimate is about `intercept + trend + lean @ loadings`."""
 
     intercept: float
     lean: Floats
     shift: float
-    """The typical value of that, if it is tied to the groups and so stays in every draw."""
+    """The typical value of that without the trend, if it is tied to the groups."""
+    curve: tuple[Floats, Floats] | None
+    """Abundances and the trend at each, if there is one. It stays in every draw."""
+
+    def trend(self, abundance: Floats) -> Floats:
+        return np.interp(abundance, *self.curve) if self.curve else np.zeros(len(abundance))
 
 
 def _agreement(residuals: Floats, error: Floats) -> Floats:
@@ -47,16 +53,34 @@ def _commonest_change(estimate: Floats, error: Floats) -> float:
     return mode if gain.sum() > 2 * np.linalg.norm(gain) else median
 
 
-def _is_systematic(shift: float, estimate: Floats, error: Floats, fit: Fit) -> bool:
-    """Whether most features share this shift, and differences between units seldom give as much."""
-    there, here = (_agreement(estimate - centre, error).mean() for centre in (shift, 0))
+def _is_systematic(shared: Floats, estimate: Floats, error: Floats, fit: Fit) -> bool:
+    """Whether most features show this change, and differences between units seldom give as much.
+
+    It must raise the estimates' agreement more than weak real effects can. Those mimic a shift more
+    easily than a curve, while chance gives some curve more easily.
+    """
+    gain, chance = (1.06, 0.0002) if np.ptp(shared) else (1.12, 0.005)
+    there, here = (_agreement(estimate - centre, error).mean() for centre in (shared, 0))
     # Unchanged features agree with their centre to 0.71 on average.
-    if len(estimate) < _ENOUGH_FEATURES or there < max(1.12 * here, 0.45):
+    if len(estimate) < _ENOUGH_FEATURES or there < max(gain * here, 0.45):
         return False
-    shared, errors = fit.shared, fit.working.residual * fit.working.presence
-    common = np.average(errors + shared.factors @ fit.loadings, axis=1, weights=error**-2)
-    variance = np.linalg.inv(shared.matrix.T @ shared.matrix)[-1, -1] * common @ common / shared.df
-    return bool(abs(shift) > stdtrit(shared.df, 0.995) * np.sqrt(variance))
+    matrix, df, weights = fit.shared.matrix, fit.shared.df, shared / error**2
+    errors = fit.working.residual * fit.working.presence + fit.shared.factors @ fit.loadings
+    along = errors @ weights / (shared @ weights)
+    variance = np.linalg.inv(matrix.T @ matrix)[-1, -1] * (along @ along) / df
+    return bool(stdtrit(df, 1 - chance) * np.sqrt(variance) < 1)
+
+
+def _curve(estimate: Floats, error: Floats, fit: Fit) -> tuple[Floats, Floats] | None:
+    """A change that follows abundance, as the bend of an MA plot does."""
+    if type(fit.observed) is not Measured:  # few reads and gaps bend the estimates themselves
+        return None
+    abundance = fit.observed.abundance
+    knots = np.quantile(abundance, [0.01, 0.25, 0.5, 0.75, 0.99])
+    columns = np.column_stack([np.interp(abundance, knots, each) for each in np.eye(len(knots))])
+    heights = _climb(estimate, error, columns, np.zeros(len(estimate)))
+    heights -= np.mean(columns @ heights)
+    return (knots, heights) if _is_systematic(columns @ heights, estimate, error, fit) else None
 
 
 def centre_of(fit: Fit, grouped: bool, relative: bool) -> Centre:
@@ -65,12 +89,15 @@ def centre_of(fit: Fit, grouped: bool, relative: bool) -> Centre:
     The factors' lean comes from a robust regression of the estimates on the loadings.
     """
     estimates = estimates_of(fit, grouped)
-    estimate, loadings = np.asarray(estimates.effects.estimate), estimates.loadings
-    shift = _commonest_change(estimate, estimates.error)
-    kept = relative or _is_systematic(shift, estimate, estimates.error, fit)
-    if not len(loadings):
-        return Centre(kept * shift, np.zeros(0), kept * shift)
-    columns = np.column_stack([np.full(len(estimate), kept), loadings.T])
-    start = np.full(len(estimate), kept * shift)
-    found = _climb(estimate, np.sqrt(estimates.own_variance), columns, start)
-    return Centre(found[0], found[1:], kept * float(np.median(columns @ found)))
+    estimate, error = np.asarray(estimates.effects.estimate), estimates.error
+    shift, ones = _commonest_change(estimate, error), np.ones(len(estimate))
+    centre = Centre(0, np.zeros(0), 0, _curve(estimate - shift, error, fit))
+    if centre.curve:
+        estimate = estimate - centre.trend(fit.observed.abundance)
+        shift = _commonest_change(estimate, error)
+    kept = relative or _is_systematic(shift * ones, estimate, error, fit)
+    if not len(estimates.loadings):
+        return centre._replace(intercept=kept * shift, shift=kept * shift)
+    columns = np.column_stack([kept * ones, estimates.loadings.T])
+    found = _climb(estimate, np.sqrt(estimates.own_variance), columns, kept * shift * ones)
+    return Centre(found[0], found[1:], kept * float(np.median(columns @ found)), centre.curve)

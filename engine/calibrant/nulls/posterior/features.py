@@ -35,6 +35,8 @@ class Features(NamedTuple):
 
     effects: Effects
     """Less the change that all features share."""
+    trend: Floats
+    """The part of that change which follows abundance."""
     matched: signal.Signal
     unchanged: Floats
     """1 if the feature has no effect in this draw from the posterior, and else 0."""
@@ -77,9 +79,10 @@ def draw_features(
     """
     shared, place = fit.shared, layout.fixed.shape[1]
     estimates = estimates_of(fit, layout.grouped)
-    effects, leaning = estimates.effects, centre.lean @ estimates.loadings
+    effects, trend = estimates.effects, centre.trend(fit.observed.abundance)
+    usual, kept = centre.intercept + trend + centre.lean @ estimates.loadings, centre.shift + trend
     error = np.sqrt(estimates.own_variance + centre.lean**2 @ estimates.loading_variances)
-    change = np.asarray(effects.estimate) - centre.intercept - leaning
+    change = np.asarray(effects.estimate) - usual
     matched, null = signal.matched(change, error, fit.posterior.df, fit.observed.abundance)
     once = layout.many_arrangements and not thinned
     unchanged = (rng.random(len(null)) < null) & once
@@ -87,13 +90,13 @@ def draw_features(
     adjustments = draw_adjustments(fit, layout.places, rng)
     regression = fit.regression(np.column_stack([layout.fixed, layout.x]))
     drawn = regression.coefficients(fit.target - adjustments) + regression.noise(rng)
-    given_null = regression.given(drawn, place, centre.intercept + leaning)
+    given_null = regression.given(drawn, place, usual)
     drawn = np.where(unchanged, given_null, drawn)
     systematic = shared.offsets + adjustments + layout.fixed @ drawn[:place]
     mean = systematic + np.column_stack([layout.x, shared.factors]) @ drawn[place:]
     latent = fit.observed.latent(rng, fit.mean if thinned else mean, fit.error_variance)
     # The factors' lean is error, not effect.
-    effect = drawn[place] - (centre.intercept + leaning - centre.shift)
+    effect = drawn[place] - (usual - kept)
     errors, sides = latent - systematic - np.outer(layout.x, effect), None
     if not once:
         errors, sides = _without_side_means(errors, drawn[place + 1 :], fit, layout, rng)
@@ -102,7 +105,8 @@ def draw_features(
         effects = estimates_of(replace(fit, observed=Measured(latent)), layout.grouped).effects
     by_class = layout.classes.T @ np.log(fit.relative) / layout.classes.sum(axis=0)[:, None].clip(1)
     found = Features(
-        effects._replace(estimate=effects.estimate - centre.shift),
+        effects._replace(estimate=effects.estimate - kept),
+        trend,
         matched,
         1.0 * unchanged,
         latent,
