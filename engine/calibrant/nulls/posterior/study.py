@@ -1,10 +1,13 @@
 """The posterior of a whole study."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from calibrant.device import cores
 from calibrant.nulls.posterior import within
 from calibrant.nulls.posterior.adjustments import curves_of
 from calibrant.nulls.posterior.centre import centre_of
@@ -21,6 +24,9 @@ from calibrant.nulls.posterior.observed import Counted, Incomplete, Measured, ha
 from calibrant.nulls.posterior.variances import Floats
 from calibrant.study import Study
 from calibrant.study.units import Units
+
+_MOST_THREADS = 4
+"""Each holds the arrays of one block of features."""
 
 
 class Posterior(NamedTuple):
@@ -87,12 +93,15 @@ def posterior_of(
         observed, offsets = _counted(values, layout, units)
 
     learnt, layout = _learn(observed, offsets, layout, rng)
-    shared, centre, parts = learnt.shared, centre_of(learnt, layout.grouped, relative), []
-    for block in (
-        blocks := blocks_of_features(len(units), values.shape[1], shared.columns.shape[1])
-    ):
+    shared, centre = learnt.shared, centre_of(learnt, layout.grouped, relative)
+
+    def of_block(block: NDArray[np.intp], rng: np.random.Generator) -> Features:
         fit = fit_features(replace(learnt.observed, values=values).of(block), shared)
-        parts.append(draw_features(fit, layout, centre, rng, thinned=study.sparse is not None))
+        return draw_features(fit, layout, centre, rng, thinned=study.sparse is not None)
+
+    blocks = blocks_of_features(len(units), values.shape[1], shared.columns.shape[1])
+    with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
+        parts = list(pool.map(of_block, blocks, [rng, *rng.spawn(len(blocks) - 1)]))
     features = joined(parts, blocks)
     features = features._replace(detection=detection or features.detection)
     return Posterior(layout, shared, features, inside, centre.shift)
