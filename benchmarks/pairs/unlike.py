@@ -160,7 +160,8 @@ def with_factors(data, samples, factors):
     estimate, _, residuals = _regress(data, x)
     spread = residuals.std(axis=1)
     for _ in range(2):
-        scores = np.linalg.svd(residuals / spread[:, None], full_matrices=False)[2][:factors]
+        standard = residuals / spread[:, None]
+        scores = np.linalg.eigh(standard.T @ standard)[1][:, -factors:].T
         loadings = residuals @ scores.T
         spread = (residuals - loadings @ scores).std(axis=1)
     weights = 1 / spread

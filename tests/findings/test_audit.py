@@ -40,6 +40,9 @@ def halves(first, second, strays=0):
         ("origin", halves("Oslo", "Lima", 1), "1 of its 2 levels holds both groups"),
         ("origin", ["Oslo"] * 6 + ["Lima", "Pune"] * 3, "none of its 3 levels"),
         ("treatment_batch", halves("control", "treated"), "exactly"),
+        ("buffer", halves("PBS", "RNAlater"), "exactly"),
+        ("batch", list("aaabbbcccddd"), "none of its 4 levels"),
+        ("batch", halves("old", None), "none of its 2 levels"),
         ("age_group", halves("young", "old"), "exactly"),
         ("rin", np.r_[np.linspace(9, 10, 6), np.linspace(5, 6, 6)], "they correlate by 0.99"),
     ],
@@ -58,7 +61,7 @@ def test_a_column_that_mirrors_the_groups_is_doubted_whatever_its_name(name, val
     ("name", "values"),
     [
         ("notes", halves("control, 24 h", "treated, 24 h")),
-        ("what", halves("DMSO", "dex")),
+        ("what", halves("mock", "dex")),
         ("is_treated", halves(0, 1)),
         ("condition_code", halves("a", "b")),
         ("disease_state", halves("x", "y")),

@@ -58,8 +58,9 @@ def test_only_a_fixed_list_from_the_top_of_the_ranking_is_doubted(form):
 
     picked = among(rank <= 20)
     assert inspect(study, picked).picked_features().code == "picked-features"
+    assert inspect(study, among((rank <= 10) | (rank % 40 == 0))).picked_features()
     dismissed = replace(study, design=replace(study.design, dismiss=("picked-features",)))
-    prior = (rank <= 8) | (np.arange(len(rank)) % 30 == 0)
+    prior = ((rank <= 24) & (rank % 3 == 0)) | (np.arange(len(rank)) % 30 == 0)
     for other, test in (
         (dismissed, picked),
         (study, among(prior)),

@@ -3,8 +3,8 @@
 If the controls come from one lab and the cases from another, a difference between the groups is
 also one between the labs, and no draw can show which it is. So such a column is a suspect whatever
 its name. It is cleared only if its name or its values show it to be the groups in other words.
-A batch that affects the data and leans on the groups is raised too, if at most half of its levels
-hold both groups.
+A column that is named like a batch is raised too if none of its levels holds both groups, and so is
+any that affects the data and leans on the groups, if at most half of its levels hold both.
 
 Fix: if the column could affect the measurements, declare it with --adjust; that needs some of its
 levels to hold both groups. If it is another name for the groups, or follows from them, dismiss it
@@ -37,6 +37,8 @@ def _finding(study: Study, alias: Alias) -> Finding:
         if exact
         else f"If it could affect the measurements, add {option('adjust', name)}."
     )
+    if exact and mixed_levels(study, name)[1] > 3 and not study.design.unit:
+        otherwise += f" If its levels are independent units, add {option('unit', name)}."
     return FAULT(
         f"The column '{name}' splits the samples {'exactly' if exact else 'nearly'} as '{test}' "
         f"does ({evidence}), so its effects would pass for those of '{test}'.",

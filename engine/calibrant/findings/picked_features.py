@@ -26,6 +26,7 @@ FAULT = Fault("picked-features", "ESCALATE")
 
 _AT_THE_TOP = 0.75
 """The share of the list. The method's ranking and a plain one agree only roughly."""
+_FEWEST_BEST = 5
 _REACH = 3
 """The top of the ranking is this many times as long as the list."""
 
@@ -37,12 +38,13 @@ def _family(result: Result) -> NDArray[np.bool_]:
 
 
 def _ranks(study: Study) -> NDArray[np.float64]:
-    """Each feature's better place, by significance or by the size of its effect."""
+    """Each feature's place by a moderated test, by the size of its effect, and by a plain test."""
     model, features = unit_model(study), np.arange(study.varying.sum())
     parts = np.array_split(features, -(-len(features) // model.most))
     fits = (least_squares(model.logs(part), model.matrix) for part in parts)
-    sizes = np.hstack([np.abs([fit.t, fit.estimate]) for fit in fits])
-    return np.asarray(rankdata(-sizes, axis=1).min(axis=0))
+    plain = ([f.t, f.estimate, f.estimate / (f.residuals.std(axis=0) + 1e-30)] for f in fits)
+    sizes = np.abs(np.hstack(list(plain)))
+    return np.asarray(rankdata(-sizes, axis=1))
 
 
 def critique(
@@ -61,10 +63,13 @@ def critique(
     whole = false_discovery_control(real["pvalue"].fillna(1).to_numpy()) <= level
     if np.mean(whole[listed]) >= 1 - level:
         return None
-    reach = min(_REACH * count, count + features // 5)
-    top = int(np.sum(_ranks(study)[family] <= reach))
+    ranks, reach = _ranks(study), min(_REACH * count, count + features // 5)
+    top = int(np.sum(ranks[:2].min(axis=0)[family] <= reach))
     by_chance = binom.sf(top - 1, count, min(1.3 * reach / features, 1))
-    if top < _AT_THE_TOP * count or by_chance > 0.01:
+    # However many other features pad it, a picked list misses next to none of the very best.
+    best = max(int(listed.sum()) // 2, _FEWEST_BEST)
+    holds_best = (ranks[:, family] <= best).sum(axis=1).max() >= 0.8 * best
+    if (top < _AT_THE_TOP * count and not holds_best) or by_chance > 0.01:
         return None
     moved = on_moved(np.random.default_rng(0).permutation(features))
     if moved is None or not (then := _family(moved)).any() or np.mean(family[then]) < 0.9:

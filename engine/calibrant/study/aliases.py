@@ -19,10 +19,11 @@ from calibrant.study.sheet import BATCH_WORDS, UNIT_WORDS, is_factor, named_like
 from calibrant.study.structure import filled, fixes, open_columns, suspects
 from calibrant.study.study import Study
 
-_TECHNICAL_WORDS = (
-    f"{BATCH_WORDS}|{UNIT_WORDS}|lab|laboratory|hospital|study|cohort|platform|instrument|machine"
-    "|sequencer|protocol|library|technician|experiment"
+_ORIGIN_WORDS = (
+    f"{BATCH_WORDS}|lab|laboratory|hospital|study|cohort|platform|instrument|machine|sequencer"
+    "|protocol|technician|experiment"
 )
+_TECHNICAL_WORDS = f"{_ORIGIN_WORDS}|{UNIT_WORDS}|library"
 _GROUP_WORDS = (
     "group|condition|cond|treatment|treated|trt|tx|arm|drug|compound|dose|stimulation|stim"
     "|genotype|phenotype|label|class|case|diagnosis|disease|outcome|response|contrast|colou?r"
@@ -119,10 +120,31 @@ def _uneven_batch(study: Study, name: str) -> float:
     return float(shared) if any(each.name == name for each in suspects(study)) else 0
 
 
+def _nested_batches(study: Study) -> list[str]:
+    """The columns that are named like batches, none of which holds both groups.
+
+    However alike the batches of one group are, nothing shows that they are like the other group's.
+    A blank counts as a batch.
+    """
+    sheet, design = study.sheet, study.design
+    settled = {*design.columns, *design.ignore}
+    return [
+        name
+        for name in sheet
+        if design.levels and name not in settled and named_like(name, _ORIGIN_WORDS)
+        if is_factor(sheet[name]) and sheet[name][study.compared].notna().any()
+        if not (design.unit and fixes(filled(sheet[name]), sheet[design.unit]))
+        for mixed, levels in [mixed_levels(study, name)]
+        if not mixed and 2 * levels <= study.compared.sum()
+    ]
+
+
 def aliases(study: Study) -> Iterator[Alias]:
     """The open columns that are all but the tested variable, and that nothing clears."""
     sheet, design, units = study.sheet, study.design, unit_model(study).units
-    for name in open_columns(study):
+    nested = _nested_batches(study)
+    yield from (Alias(name, 1.0) for name in nested)
+    for name in (each for each in open_columns(study) if each not in nested):
         known = sheet[name].notna() & study.compared
         column, tested = sheet[name][known], sheet[design.test][known]
         shared = _shared(study, column, pd.Series(study.x, sheet.index, float)[known])

@@ -70,7 +70,9 @@ def _from_formula(study: Study, formula: str) -> Matrix:
             )
         rest = SimpleFormula([term for term in parsed if term not in tested])
         matrix = rest.get_model_matrix(study.sheet, na_action="raise", output="numpy")
-    except (FormulaicError, SyntaxError) as error:
+    except InputError:
+        raise
+    except (FormulaicError, SyntaxError, ValueError) as error:
         raise InputError(f"Cannot use the formula '{formula}': {error}") from error
     if not np.isfinite(matrix).all():
         raise InputError(f"The formula '{formula}' gives values that are not finite.")

@@ -24,6 +24,8 @@ _NEGATION = re.compile(r"(un|non|not|no)(?=[a-z]{3})")
 
 def _words(level: str) -> list[str]:
     """siControl, A549 WT and CD8- are two words or more each."""
+    level = re.sub(r"^(si|sh|sg)[-_]?WT\d", "kd", level)  # a gene, and no wild type
+    level = re.sub(r"^NO$", "nitric oxide", level)
     level = re.sub(r"(?<=[a-z])(?=[A-Z])|^(si|sh|sg)(?=ctrl|control|scr|nt|nc)", r"\g<0> ", level)
     level = re.sub(r"[-\u2212]/[-\u2212]", " ko ", level).replace("+/+", " wt ")
     level = re.sub(r"[-\u2212]$", " minus", level).replace("+", " plus ")
@@ -62,10 +64,13 @@ def reference_first(levels: Sequence[str]) -> list[str]:
 
 
 def names_control(level: str) -> bool:
-    """Two letters, but for WT, are as likely to be a place or someone's initials."""
-    return any(_CONTROL.fullmatch(w) for w in _words(level) if len(w) > 2 or w == "wt")
+    """Two letters, but for WT, may be a place or initials, and a solvent may be a buffer."""
+    words = set(_words(level)) - {"dmso", "pbs", "saline"}
+    return any(_CONTROL.fullmatch(w) for w in words if len(w) > 2 or w == "wt")
 
 
 def names_tell_reference(levels: Sequence[str]) -> bool:
     first, second = sorted(_keys(levels))[:2]
-    return first < second
+    # The hyphen in day-1 may be a minus sign, if day0 has none.
+    unclear = first[0] == second[0] and len({bool(re.search(r".-\d", each)) for each in levels}) > 1
+    return first < second and not unclear

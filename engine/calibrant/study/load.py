@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 
-from calibrant.errors import InputError, option
+from calibrant.errors import InputError, option, unknown
 from calibrant.study import kinds, matrix
 from calibrant.study.design import Design
 from calibrant.study.formats import cls, h5ad
@@ -97,6 +97,8 @@ def load(
             f"'{design.levels[0]}'. For effects the other way round, give "
             f"{option('levels', ','.join(design.levels[::-1]))}."
         )
+    if kind not in (None, *get_args(Kind)):
+        raise unknown("kind", str(kind), get_args(Kind))
     kind = given.matrix.kind or kind
     if stored:
         data, cleaning = matrix.clean_sparse(*stored, data.iloc[0][sheet.index], kind, name)
