@@ -2,8 +2,9 @@
 
     python benchmarks/guarantee.py [--streams 4000] [--length 10000]
 
-With the mean exactly at the bound, both passing and failing are wrong. Each is counted if its
-evidence ever reaches 1 / risk, even where the other would have stopped the gate first.
+The losses are judged by the `SequentialTest` behind every verdict. With the mean exactly at the
+bound, both passing and failing are wrong. Each is counted if its evidence ever reaches 1 / risk,
+even where the other would have stopped the gate first.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binomtest
 
+from calibrant.core.sequential import SequentialTest
 from calibrant.evidence.betting import FRACTIONS, Side, log_e_value, log_growth
 
 Losses = NDArray[np.float64]
@@ -58,25 +60,26 @@ def adversary(side: Side) -> Stream:
     return draw
 
 
+def _losses(
+    stream: Stream, mean: float, bound: float, side: Side, shape: tuple[int, int]
+) -> Losses:
+    """Drawn four at a time, so that an adversary can follow the bets."""
+    (streams, length), rng = shape, np.random.default_rng(0)
+    wealth, pieces = np.zeros((streams, len(FRACTIONS))), []
+    for start in range(0, length, 4):
+        pieces.append(stream(rng, mean, min(4, length - start), wealth))
+        wealth += log_growth(pieces[-1], bound, side).sum(axis=1)
+    return np.concatenate(pieces, axis=1)
+
+
 def decisions(
     stream: Stream, mean: float, bound: float, side: Side, risk: float, shape: tuple[int, int]
 ) -> NDArray[np.float64]:
     """After how many losses each stream is first shown to be on `side`; infinity if never."""
-    (streams, length), rng = shape, np.random.default_rng(0)
-    when, open_ = np.full(streams, np.inf), np.arange(streams)
-    wealth, level, piece = np.zeros((streams, len(FRACTIONS))), np.log(1 / risk), 4
-    for start in range(0, length, piece):
-        losses = stream(rng, mean, min(piece, length - start), wealth)
-        path = wealth[:, None] + np.cumsum(log_growth(losses, bound, side), axis=1)
-        # A mixture is no richer than its best bet, so only streams with a rich bet need mixing.
-        near = np.flatnonzero(path.max(axis=(1, 2)) >= level)
-        reached = log_e_value(path[near]) >= level
-        decided = near[reached.any(axis=1)]
-        when[open_[decided]] = start + 1 + reached.argmax(axis=1)[reached.any(axis=1)]
-        open_, wealth = np.delete(open_, decided), np.delete(path[:, -1], decided, axis=0)
-        if not len(open_):
-            break
-    return when
+    test, none_failed = SequentialTest(bound, risk, risk), np.zeros(shape[1], bool)
+    streams = _losses(stream, mean, bound, side, shape)
+    ends = (test.update(test.init(), losses, none_failed) for losses in streams)
+    return np.array([getattr(evidence, side).shown_at or np.inf for evidence in ends])
 
 
 def wrong(name: str, bound: float, side: Side, risk: float, shape: tuple[int, int]) -> int:

@@ -13,11 +13,11 @@ from benchmarks.cases import per_million, unnormalised
 from benchmarks.worlds import World, simulated
 from calibrant import device
 from calibrant.claims.fdr import FDR
-from calibrant.claims.outcome import Outcomes
 from calibrant.claims.pvalue import PER_TEST
+from calibrant.core.cache import Outcomes
 from calibrant.nulls import family_of
 from calibrant.referee.settings import Settings
-from calibrant.referee.stream import Feed, Scenario, Stream
+from calibrant.referee.stream import Scenario, Stream
 from calibrant.runners.resolve import resolve
 
 SETTINGS: dict[str, tuple[World, list[Any]]] = {
@@ -55,7 +55,7 @@ def main() -> None:
             with method.prepare(streams[0].study, 0.05) as run:
                 cells = [rates(world.outcomes(method, streams[0], given.replicates))]
                 for null in streams[0].names:
-                    feeds = [Feed(stream, Scenario(null, "matched"), run) for stream in streams]
+                    feeds = [stream.reader(Scenario(null, "matched"), run) for stream in streams]
                     each = given.replicates // given.studies
                     cells.append(rates(np.concatenate([feed.take(each) for feed in feeds])))
             print(f"| {name} | {method.identity.name} | {' | '.join(cells)} |", flush=True)

@@ -30,7 +30,7 @@ from calibrant import device
 from calibrant.methods import built_in
 from calibrant.nulls import family_of
 from calibrant.referee.settings import Settings
-from calibrant.referee.stream import Feed, Stream
+from calibrant.referee.stream import Stream
 from calibrant.referee.trial import Trial
 from calibrant.simulate.bulk import bulk
 from calibrant.study import Design, Study, load
@@ -57,7 +57,7 @@ def rate(stream: Stream, method: str, limit: float = 3) -> float:
     with built_in()[method].prepare(stream.study, 0.05) as run:
         trial = Trial(stream, run, "matched")
         for scenario in trial.operating:
-            Feed(stream, scenario, run).take(1)
+            stream.reader(scenario, run).take(1)
         scenarios, start = cycle(trial.operating), time.perf_counter()
         while trial.step(next(scenarios), _LONG_CHECK) and time.perf_counter() - start < limit:
             pass

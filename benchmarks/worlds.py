@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.studies import public
-from calibrant.claims.outcome import Outcomes, score
+from calibrant.claims.outcome import score
+from calibrant.core.cache import Outcomes
 from calibrant.methods.protocol import Draws, Method
 from calibrant.referee.stream import Stream, real_draws
 from calibrant.simulate.bulk import Simulated, bulk
@@ -35,9 +36,9 @@ class World(NamedTuple):
         """The method on fresh studies. `stream` lends only its study, settings and batch size."""
         settings, outcomes = stream.settings, []
         with method.prepare(stream.study, settings.level) as run:
-            real = real_draws(stream.study, settings, stream.batch)
-            for start in range(1000, 1000 + studies, stream.batch):
-                made = [self.make(start + index) for index in range(stream.batch)]
+            real = real_draws(stream.study, settings, stream.driver.batch)
+            for start in range(1000, 1000 + studies, stream.driver.batch):
+                made = [self.make(start + index) for index in range(stream.driver.batch)]
                 y = np.stack([each.data.to_numpy(np.float32).T for each in made])
                 effects = np.stack([each.effects for each in made])
                 keys = jax.vmap(jax.random.fold_in, (0, None))(real.key, start)

@@ -10,7 +10,7 @@ from calibrant.claims import CLAIMS
 from calibrant.methods.protocol import Draws, Method
 from calibrant.nulls import family_of
 from calibrant.referee.settings import Settings
-from calibrant.referee.stream import Feed, Scenario, Stream
+from calibrant.referee.stream import Scenario, Stream
 from calibrant.runners.resolve import resolve
 from calibrant.study import Study
 
@@ -30,7 +30,7 @@ def rates(
     for name in methods:
         with resolve(name).prepare(study, 0.05) as run:
             losses = CLAIMS[claim].loss.of(
-                Feed(stream, Scenario(stream.names[0], signal), run).take(count)
+                stream.reader(Scenario(stream.names[0], signal), run).take(count)
             )
         rows.append((name, *_interval(losses)))
     return rows

@@ -12,7 +12,7 @@ from calibrant.methods import built_in
 from calibrant.nulls.traits import POLYGENIC, Traits
 from calibrant.referee.observed import observe
 from calibrant.referee.settings import Settings
-from calibrant.referee.stream import Feed, Scenario, Stream
+from calibrant.referee.stream import Scenario, Stream
 from calibrant.study import Design, load
 
 REPLICATES = 512
@@ -27,8 +27,8 @@ def rows(device: Any) -> list[tuple[str, str, float, float, float, str]]:
         stream = Stream(Traits(study), Settings(claim="pvalue"), device, batch=64)
         for name in ("regression", "lmm"):
             with built_in()[name].prepare(study, stream.settings.level) as runner:
-                real = observe(study, stream.settings, runner, stream.batch)
-                feed = Feed(stream, Scenario(POLYGENIC, "matched"), runner)
+                real = observe(study, stream.settings, runner, stream.driver.batch)
+                feed = stream.reader(Scenario(POLYGENIC, "matched"), runner)
                 rates = PER_TEST.of(feed.take(REPLICATES))
             assert not isinstance(real, str), real
             inflation = chi2.isf(real.table["pvalue"].median(), 1) / chi2.median(1)

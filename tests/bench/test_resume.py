@@ -9,11 +9,11 @@ import pandas as pd
 
 from calibrant.api.bench import _load
 from calibrant.claims.outcome import OUTCOME
+from calibrant.core.cache import ReplicateCache
+from calibrant.core.replicates import Scored
 from calibrant.grids import schema
 from calibrant.grids.cell import Cell
 from calibrant.grids.run import Run
-from calibrant.referee.journal import Journal
-from calibrant.referee.stream import Scored
 from tests.bench.support import change, run, wait_for
 
 
@@ -82,11 +82,11 @@ def outcomes(*failed):
 
 
 def test_a_cell_runs_again_only_what_is_missing_or_failed(tmp_path):
-    cell = Cell(None, 8, Journal(tmp_path, "terms"))
+    cell = Cell(None, 8, ReplicateCache(tmp_path, "terms", OUTCOME))
     cell.add(4, outcomes(0, 0))
     cell.add(0, outcomes(0, 1, 0))
     assert cell.error == "broken"
-    again = Cell(None, 8, Journal(tmp_path, "terms"))
+    again = Cell(None, 8, ReplicateCache(tmp_path, "terms", OUTCOME))
     assert again.missing == (range(1, 2), range(3, 4), range(6, 8)) and again.error is None
 
 

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 from benchmarks import guarantee
+from calibrant.core import sequential
 from calibrant.evidence import betting, histogram, log_e_process, log_e_value, log_growth
 
 ALARM = 1e-4
@@ -18,7 +19,7 @@ def test_wrong_decisions_are_no_more_frequent_than_the_risk(name, side):
 
 
 def test_the_measurement_catches_a_gate_that_keeps_its_best_bet(monkeypatch):
-    monkeypatch.setattr(guarantee, "log_e_value", lambda wealth: wealth.max(axis=-1))
+    monkeypatch.setattr(sequential, "log_e_value", lambda wealth: wealth.max(axis=-1))
     wrong = guarantee.wrong("Bernoulli", 0.075, "below", risk=0.05, shape=(2000, 500))
     assert wrong > stats.binom.isf(ALARM, 2000, 0.05)
 

@@ -9,8 +9,8 @@ from markupsafe import escape
 
 from benchmarks import retries
 from calibrant import InputError
+from calibrant.core.cache import ReplicateCache
 from calibrant.findings.finding import Remedy
-from calibrant.referee.journal import Journal
 from calibrant_loop.loop import analyze, progress
 from calibrant_loop.loop.analysts import remedied
 from calibrant_loop.phases.gate import Candidate
@@ -114,7 +114,7 @@ def test_resubmitting_twice_the_error_rate_as_often_as_allowed_buys_nothing():
 
 @pytest.mark.parametrize("verb", ["check", "analyze"])
 def test_a_full_disk_leaves_a_run_that_resumes(study, tmp_path, monkeypatch, verb):
-    write, calls = Journal.write, iter(range(3))
+    write, calls = ReplicateCache.write, iter(range(3))
 
     def until_full(*arguments):
         if next(calls, None) is None:
@@ -123,7 +123,7 @@ def test_a_full_disk_leaves_a_run_that_resumes(study, tmp_path, monkeypatch, ver
 
     words = verb, study[0], "--samples", study[1], "--test", "condition", "--method", "limma"
     with monkeypatch.context() as patch:
-        patch.setattr(Journal, "write", until_full)
+        patch.setattr(ReplicateCache, "write", until_full)
         full = command(*words, "--out", tmp_path / "out")
     assert full.exit_code == 2 and "No space left" in full.stderr
     assert command(*words, "--out", tmp_path / "out", "--resume").exit_code == 0

@@ -16,7 +16,7 @@ from calibrant.errors import InputError
 from calibrant.nulls.traits import POLYGENIC, Traits
 from calibrant.referee.referee import Referee
 from calibrant.referee.settings import Settings
-from calibrant.referee.stream import Feed, Scenario, Stream
+from calibrant.referee.stream import Scenario, Stream
 from calibrant.runners.resolve import resolve
 from calibrant.study import Design, load
 from calibrant.study.covariates import covariates
@@ -166,7 +166,7 @@ def test_without_a_map_only_regression_is_inflated(study):
     stream, rates = Stream(Traits(table), Settings(claim="pvalue"), choose(), BATCH), {}
     for name, source in (("regression", table), ("lmm", table), ("lmm(loco=True)", study)):
         with resolve(name).prepare(source, 0.05) as runner:
-            seen = Feed(stream, Scenario(POLYGENIC, "matched"), runner).take(4 * BATCH)
+            seen = stream.reader(Scenario(POLYGENIC, "matched"), runner).take(4 * BATCH)
         rates[name] = PER_TEST.of(seen).mean()
     assert rates.pop("regression") > 0.15
     assert max(rates.values()) < 0.075

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from calibrant.claims.outcome import OUTCOME
+from calibrant.core.cache import ReplicateCache
 from calibrant.methods.batched import DeviceMethod
 from calibrant.methods.protocol import Runner
-from calibrant.referee.journal import Journal
 from calibrant.referee.rates import error_and_power
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario
@@ -33,10 +33,13 @@ SIZE = OUTCOME.itemsize + 8
 def test_only_intact_replicates_are_replayed(tmp_path, damage, usable):
     outcomes = np.zeros(4, OUTCOME)
     outcomes["false"] = range(4)
-    Journal(tmp_path, "terms").write(0, outcomes)
+    ReplicateCache(tmp_path, "terms", OUTCOME).write(0, outcomes)
     (path,) = tmp_path.iterdir()
     path.write_bytes(damage(path.read_bytes()))
-    assert Journal(tmp_path, "terms").read(0, 9).tobytes() == outcomes[:usable].tobytes()
+    assert (
+        ReplicateCache(tmp_path, "terms", OUTCOME).read(0, 9).tobytes()
+        == outcomes[:usable].tobytes()
+    )
 
 
 def test_zeroed_evidence_changes_no_verdict(tmp_path):

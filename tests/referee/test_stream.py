@@ -13,7 +13,9 @@ import pytest
 
 import calibrant
 from calibrant import device
-from calibrant.claims.outcome import count_batch
+from calibrant.claims.outcome import OUTCOME, count_batch
+from calibrant.core.cache import ReplicateCache
+from calibrant.core.replicates import Driver
 from calibrant.errors import InputError
 from calibrant.methods import built_in, custom
 from calibrant.methods.batched import DeviceMethod, model_of, run_batch
@@ -21,9 +23,8 @@ from calibrant.methods.protocol import Result, Runner
 from calibrant.nulls import family_of
 from calibrant.nulls.mirror import draw_mirrored
 from calibrant.nulls.subtract import draw_subtracted
-from calibrant.referee.journal import Journal
 from calibrant.referee.settings import Settings
-from calibrant.referee.stream import Feed, Scenario, Stream
+from calibrant.referee.stream import Scenario, Stream
 from calibrant.referee.trial import Trial
 from calibrant.study import Design, load
 from tests.support import check, small
@@ -47,24 +48,28 @@ def test_replicates_do_not_depend_on_the_batch_size_or_where_they_start(study, v
     (whole, truth), (part, part_truth) = large.draw(SCENARIO, 0, 16), tiny.draw(SCENARIO, 5, 3)
     for ours, theirs in ((whole.x, part.x), (whole.y, part.y), (truth, part_truth)):
         np.testing.assert_array_equal(ours[5:8], theirs)
-    feed = Feed(tiny, SCENARIO, voom)
-    in_pieces = np.concatenate([feed.take(count) for count in (1, 7, 32)])
-    assert in_pieces.tobytes() == Feed(large, SCENARIO, voom).take(40).tobytes()
+    reader = tiny.reader(SCENARIO, voom)
+    in_pieces = np.concatenate([reader.take(count) for count in (1, 7, 32)])
+    assert in_pieces.tobytes() == large.reader(SCENARIO, voom).take(40).tobytes()
 
 
-def test_reading_ahead_changes_no_outcome_and_draws_nothing_twice(study, voom, tmp_path):
+def test_reading_ahead_changes_no_outcome_and_draws_nothing_twice(
+    study, voom, tmp_path, monkeypatch
+):
     stream = Stream(family_of(study), Settings(), device.choose(), 16)
-    expected, drawn, draw = Feed(stream, SCENARIO, voom).take(200), [], stream.draw
-    stream.lead = lambda runner: 32  # as on an accelerator
+    expected, drawn, draw = stream.reader(SCENARIO, voom).take(200), [], stream.draw
+    monkeypatch.setattr(Driver, "lead", 32)  # as on an accelerator
     stream.draw = lambda scenario, start, count: drawn.append(start) or draw(scenario, start, count)
 
     def run(counts):
         drawn.clear()
-        feed = Feed(stream, SCENARIO, voom, Journal(tmp_path, "terms"), read_ahead=True)
-        outcomes = np.concatenate([feed.take(count) for count in counts])
+        reader = stream.reader(
+            SCENARIO, voom, ReplicateCache(tmp_path, "terms", OUTCOME), read_ahead=True
+        )
+        outcomes = np.concatenate([reader.take(count) for count in counts])
         assert outcomes.tobytes() == expected[: sum(counts)].tobytes()
-        if feed._coming:
-            feed._coming.result()
+        if reader._coming:
+            reader._coming.result()
         return sorted(drawn)
 
     assert run([2]) == [0]
@@ -104,12 +109,12 @@ def test_memory_does_not_grow_with_replicates(study, voom):
     tracemalloc.stop()
     # One outcome per replicate would take a megabyte, and even one float 32 kB.
     assert (late - early <= [10_000, 0]).all()
-    assert len(pickle.dumps(trial.gates[0].check())) < 10_000
+    assert len(pickle.dumps(trial.checks()[0])) < 10_000
 
 
 def test_the_engine_lowers_for_accelerators(study, monkeypatch):
     stream = Stream(family_of(study), Settings(), device.choose())
-    nulls, (draws, effects) = stream.nulls, stream.draw(SCENARIO, 0, stream.batch)
+    nulls, (draws, effects) = stream.nulls, stream.draw(SCENARIO, 0, stream.driver.batch)
     model, key, indices = model_of(study, 0.05), draws.key[0], np.arange(4)
     result = Result(effects, effects)
     monkeypatch.setattr(device, "on_cpu", lambda: False)
@@ -145,12 +150,12 @@ class Cramped:
 
 def test_running_out_of_memory_halves_the_batch_and_changes_nothing(study, voom):
     roomy, cramped = (Stream(family_of(study), Settings(), device.choose(), n) for n in (16, 32))
-    feed = Feed(cramped, SCENARIO, Cramped(voom, 32))
-    early = feed.take(40)
-    feed._runner.room = 16
-    outcomes = np.concatenate([early, feed.take(200)])
-    assert cramped.batch == 16
-    assert outcomes.tobytes() == Feed(roomy, SCENARIO, voom).take(240).tobytes()
+    reader = cramped.reader(SCENARIO, runner := Cramped(voom, 32))
+    early = reader.take(40)
+    runner.room = 16
+    outcomes = np.concatenate([early, reader.take(200)])
+    assert cramped.driver.batch == 16
+    assert outcomes.tobytes() == roomy.reader(SCENARIO, voom).take(240).tobytes()
 
 
 def test_a_check_that_runs_out_of_memory_gives_the_same_verdict(monkeypatch):

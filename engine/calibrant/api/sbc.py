@@ -55,10 +55,8 @@ def sbc(
     folder, console = None if out is None else Path(out), Console(stderr=True, quiet=quiet)
     with writer.claimed(folder), jax.default_device(chosen), progress_bar(console) as watcher:
         program = partial(model, *args, **(kwargs or {}))
-        experiment = Experiment(
-            program, infer or nuts(), _names(observed), _names(parameters), batch_size
-        )
-        result = calibrate(experiment, settings, chosen, watcher)
+        experiment = Experiment(program, infer or nuts(), _names(observed), _names(parameters))
+        result = calibrate(experiment, settings, chosen, watcher, batch_size)
         if folder:
             simulated.write(result, folder)
     return result

@@ -3,8 +3,9 @@
 Real labels can be told apart by variance alone, so only shuffled ones are unrelated to the data.
 """
 
-from calibrant.claims.claim import Claim, Loss
+from calibrant.claims.claim import Claim
+from calibrant.core.gate import ErrorRate
 from calibrant.nulls.replace import RELABELLED
 
-AUC = Loss("auc", "AUC on unrelated labels", lambda seen: seen["auc"], lambda _: (0.5, 0.55))
+AUC = ErrorRate("auc", "AUC on unrelated labels", lambda seen: seen["auc"], lambda _: (0.5, 0.55))
 CLAIM = Claim(AUC, "none", (), (AUC,), reports="auc", nulls=(RELABELLED,), reference="classify")

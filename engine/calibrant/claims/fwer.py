@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from calibrant.claims.claim import Claim, Loss
+from calibrant.claims.claim import Claim
+from calibrant.core.gate import ErrorRate
 
-FWER = Loss("fwer", "chance of any false discovery", lambda seen: np.minimum(seen["false"], 1))
+FWER = ErrorRate("fwer", "chance of any false discovery", lambda seen: np.minimum(seen["false"], 1))
 CLAIM = Claim(FWER, "holm", with_signal=(FWER,), without_signal=(FWER,))

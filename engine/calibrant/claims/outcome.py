@@ -1,12 +1,13 @@
 """Scoring a method's result against the truth. Every loss is a function of these few counts."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from calibrant.core.cache import Outcomes
 from calibrant.device import batch_program, on_cpu, over_rows
 from calibrant.evidence.arrays import library
 from calibrant.evidence.multiplicity import Correction, adjust, discoveries
@@ -25,9 +26,8 @@ OUTCOME = np.dtype(
         ("below", "<f8", len(THRESHOLDS)),
     ]
 )
+"""What is kept of a replicate. `nulls` is the number of null features in the family."""
 Reports = Literal["list", "pvalues", "intervals", "auc", "rule"]
-Outcomes: TypeAlias = NDArray[Any]
-"""One `OUTCOME` record per replicate. `nulls` is the number of null features in the family."""
 
 
 def listed(result: Result, level: float, correction: Correction) -> jax.Array:

@@ -1,12 +1,13 @@
 """The promise that a null feature has p at most the level no more often than the level."""
 
-from calibrant.claims.claim import TOLERANCE, Claim, Loss, share
+from calibrant.claims.claim import Claim, share
 from calibrant.claims.outcome import TAIL
+from calibrant.core.gate import TOLERANCE, ErrorRate
 
-PER_TEST = Loss(
+PER_TEST = ErrorRate(
     "pvalue", "false positive rate", lambda seen: share(seen["positives"], seen["nulls"])
 )
-FAR_TAIL = Loss(
+FAR_TAIL = ErrorRate(
     "tail",
     "false positive rate in the far tail",
     lambda seen: share(seen["tail"], seen["nulls"]),

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.claims.claim import Claim, Loss
+from calibrant.claims.claim import Claim
+from calibrant.core.gate import ErrorRate
 from calibrant.evidence.rule import Rule
 from calibrant.methods.protocol import Batch, Draws, Result, Runner
 
-MET = Loss("rule", "chance of meeting the rule", lambda seen: seen["discoveries"])
+MET = ErrorRate("rule", "chance of meeting the rule", lambda seen: seen["discoveries"])
 CLAIM = Claim(MET, "none", with_signal=(MET,), without_signal=(), reports="rule")
 
 SCALE = 1.25
@@ -27,12 +28,16 @@ _NO_ROW = (
 )
 
 
-def _share(name: str, words: str, most: float, off: Callable[[Floats], NDArray[np.bool_]]) -> Loss:
+def _share(
+    name: str, words: str, most: float, off: Callable[[Floats], NDArray[np.bool_]]
+) -> ErrorRate:
     limits = most - 0.25, most
-    return Loss(name, words, lambda seen: off(seen["auc"]).astype(np.float64), lambda _: limits)
+    return ErrorRate(
+        name, words, lambda seen: off(seen["auc"]).astype(np.float64), lambda _: limits
+    )
 
 
-def scale_losses(planted: float) -> tuple[Loss, Loss]:
+def scale_losses(planted: float) -> tuple[ErrorRate, ErrorRate]:
     """The median estimate must be near the planted effect. A missing one counts as too small."""
     words = "share of estimates far {} the planted effect"
     return (
@@ -41,7 +46,7 @@ def scale_losses(planted: float) -> tuple[Loss, Loss]:
     )
 
 
-def short_of_boundary(rule: Rule) -> Loss:
+def short_of_boundary(rule: Rule) -> ErrorRate:
     """Unrelated data is on an association's boundary only if its estimates often reach it."""
     words = "share of estimates short of the boundary"
     return _share("boundary", words, 0.75, lambda e: rule.sign * e < rule.sign * rule.boundary)

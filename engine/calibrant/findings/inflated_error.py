@@ -11,7 +11,7 @@ variances in groups of unequal size.
 import jax.numpy as jnp
 import numpy as np
 
-from calibrant.claims.claim import TOLERANCE
+from calibrant.core.gate import TOLERANCE
 from calibrant.findings.finding import Fault, Finding, Remedy
 from calibrant.findings.inflation import Inflation
 from calibrant.methods.protocol import Draws

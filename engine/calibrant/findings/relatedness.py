@@ -13,7 +13,7 @@ from functools import partial
 import jax.numpy as jnp
 import numpy as np
 
-from calibrant.claims.claim import TOLERANCE
+from calibrant.core.gate import TOLERANCE
 from calibrant.findings.finding import Fault, Finding, Remedy
 from calibrant.findings.inflation import Inflation, percent
 from calibrant.methods.protocol import Draws

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from calibrant.claims import CLAIMS
-from calibrant.claims.claim import TOLERANCE
+from calibrant.core.gate import TOLERANCE
 from calibrant.evidence.multiplicity import adjust
 from calibrant.findings.finding import Fault, Finding, Remedy
 from calibrant.findings.inflation import Inflation

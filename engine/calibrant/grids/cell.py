@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from calibrant.claims.outcome import OUTCOME
-from calibrant.referee.journal import Journal
-from calibrant.referee.stream import Scored
+from calibrant.core.cache import ReplicateCache
+from calibrant.core.replicates import Scored
 
 
 class Label(NamedTuple):
@@ -19,11 +19,11 @@ class Label(NamedTuple):
 
 
 class Cell:
-    def __init__(self, label: Label, replicates: int, journal: Journal | None) -> None:
-        self.label, self._journal = label, journal
+    def __init__(self, label: Label, replicates: int, cache: ReplicateCache | None) -> None:
+        self.label, self._cache = label, cache
         self.outcomes, saved = np.zeros(replicates, OUTCOME), np.zeros(replicates, bool)
-        if journal:
-            self.outcomes, saved = journal.saved(0, replicates)
+        if cache:
+            self.outcomes, saved = cache.saved(0, replicates)
         self.reused = int(saved.sum())
         edges = np.flatnonzero(np.diff(np.r_[True, saved, True])).tolist()
         self.missing = tuple(map(range, edges[::2], edges[1::2]))
@@ -40,5 +40,5 @@ class Cell:
         self.outcomes[start : start + len(scored.outcomes)] = scored.outcomes
         if scored.outcomes["failed"].any():
             self._errors[start] = scored.error or ""
-        if self._journal:
-            self._journal.write(start, scored.outcomes)
+        if self._cache:
+            self._cache.write(start, scored.outcomes)

@@ -9,9 +9,11 @@ import pandas as pd
 
 from calibrant.claims.coverage import COVERAGE, COVERAGE_OF_ZERO
 from calibrant.claims.pvalue import PER_TEST
+from calibrant.core.intervals import Moments
+from calibrant.core.sequential import Floats
 from calibrant.grids.cell import Cell, Label
 from calibrant.methods.protocol import Identity
-from calibrant.referee.rates import Floats, average, error_and_power, estimate, suffered
+from calibrant.referee.rates import error_and_power, suffered
 from calibrant.referee.verdict import Summary
 
 _TYPES = {"size": "Int64", "effect": "float64"}
@@ -86,7 +88,8 @@ def tables(cells: Sequence[Cell], claim: str) -> Tables:
         seen, measures = cell.outcomes, _measures(cell, claim)
         row = {**cell.label._asdict(), "replicates": len(seen), "failed": int(seen["failed"].sum())}
         for name, values in measures.items():
-            row |= (average if name == "bias" else estimate)(values).columns(name)
+            moments = Moments.of(values)
+            row |= (moments.student() if name == "bias" else moments.wilson()).columns(name)
         rows.append(row)
         own = {"replicate": np.arange(len(seen)), "failed": seen["failed"] > 0}
         losses.append(pd.DataFrame(own | measures | {n: seen[n].astype(int) for n in _COUNTS}))

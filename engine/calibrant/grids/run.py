@@ -8,6 +8,8 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
+from calibrant.claims.outcome import OUTCOME
+from calibrant.core.cache import ReplicateCache
 from calibrant.errors import InputError
 from calibrant.grids import fingerprints
 from calibrant.grids.cell import Cell, Label
@@ -20,7 +22,6 @@ from calibrant.grids.work import Job, Piece, Work, any_failure
 from calibrant.methods.custom import as_run_on
 from calibrant.methods.protocol import Identity
 from calibrant.referee.hearing import Watcher
-from calibrant.referee.journal import Journal
 from calibrant.referee.settings import Settings
 from calibrant.referee.summary import versions
 from calibrant.referee.verdict import Progress
@@ -112,7 +113,8 @@ class Run:
                 settings = replace(self.settings, level=level).terms
                 terms = code, world.terms, draws, method, entrant.surroundings, settings
                 label = Label(world.scenario, null, world.size, effect, level, entrant.name)
-                cells.append(cell := Cell(label, total, Journal(folder, terms) if folder else None))
+                cache = ReplicateCache(folder, terms, OUTCOME) if folder else None
+                cells.append(cell := Cell(label, total, cache))
                 if cell.missing:
                     job = Job(place, draws, (), cell.missing)
                     if entrant.hosted:

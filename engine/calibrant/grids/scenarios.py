@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from calibrant.core.program import digest, program
 from calibrant.errors import InputError, some, unknown
 from calibrant.grids import fingerprints
 from calibrant.grids.entries import combinations, swept
@@ -16,7 +17,6 @@ from calibrant.grids.real import Planted, subsample, two_groups
 from calibrant.grids.schema import Grid, ScenarioEntry, StudyEntry
 from calibrant.methods.batched import with_params
 from calibrant.methods.defined import defined, file_of
-from calibrant.methods.program import digest, program
 from calibrant.nulls import family_of
 from calibrant.nulls.family import Family
 from calibrant.nulls.simulated import Simulated, null_named

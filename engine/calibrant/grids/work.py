@@ -9,13 +9,14 @@ import jax
 
 from calibrant import device as devices
 from calibrant.claims.outcome import score
+from calibrant.core.replicates import Scored
 from calibrant.errors import InputError
 from calibrant.grids import fingerprints
 from calibrant.methods.protocol import Batch, Method, Runner
 from calibrant.nulls.family import Family
 from calibrant.nulls.simulated import Simulated
 from calibrant.referee.settings import Settings
-from calibrant.referee.stream import Scenario, Scored, Stream
+from calibrant.referee.stream import Scenario, Stream
 from calibrant.study import Study
 
 

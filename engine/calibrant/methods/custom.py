@@ -13,12 +13,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from calibrant.core.program import Revision, digest, program
 from calibrant.device import on_cpu
 from calibrant.errors import InputError
 from calibrant.methods.batched import DeviceMethod, DeviceRunner, Model, model_of, with_params
 from calibrant.methods.columns import result_of
 from calibrant.methods.parameters import Annotation, Arrays, parameter
-from calibrant.methods.program import Revision, digest, program
 from calibrant.methods.protocol import Batch, Draws, Identity, Method, Result, Runner
 from calibrant.methods.validation import Validated
 from calibrant.study import Study

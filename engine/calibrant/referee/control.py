@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from calibrant.claims.claim import TOLERANCE
-from calibrant.referee.ledger import Ledger
+from calibrant.core.gate import TOLERANCE, Gate
+from calibrant.referee.stream import Scenario
 from calibrant.referee.trial import Trial
 
 _TO_COMPARE = 512
@@ -14,15 +14,15 @@ _TO_COMPARE = 512
 class Ruling:
     """A gate that stood in the way of a certificate."""
 
-    gate: Ledger
-    reference: Ledger | None = None
+    gate: Gate[Scenario]
+    reference: Gate[Scenario] | None = None
     convicted: bool = False
 
 
-def _confirm(gate: Ledger, trial: Trial, reference: Trial) -> Ruling:
+def _confirm(gate: Gate[Scenario], trial: Trial, reference: Trial) -> Ruling:
     """A conviction stands if the reference passes on the same draws, or is clearly better."""
     settings, scenario = trial.stream.settings, gate.scenario
-    sound = reference.ledger(gate.loss, scenario)
+    sound = reference.gate(gate.loss, scenario)
 
     def stands() -> bool:
         return sound.status == "pass" or gate.low > max(TOLERANCE * sound.high, gate.bound)
@@ -37,7 +37,7 @@ def _confirm(gate: Ledger, trial: Trial, reference: Trial) -> Ruling:
     return Ruling(gate, sound, stands())
 
 
-def rule(gates: list[Ledger], trial: Trial, reference: Trial, most: int) -> Ruling | None:
+def rule(gates: list[Gate[Scenario]], trial: Trial, reference: Trial, most: int) -> Ruling | None:
     """Run the gates to their end. None if every one passed."""
     doubtful = None
     while failed := trial.pursue(gates, most):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from calibrant.claims.pvalue import PER_TEST
+from calibrant.core.gate import Gate
 from calibrant.findings import (
     aliased_design,
     blind_to_signal,
@@ -19,14 +20,14 @@ from calibrant.findings.undeclared_structure import forgotten_unit, uneven_batch
 from calibrant.methods.batched import DeviceMethod
 from calibrant.methods.protocol import Draws, Method, Result
 from calibrant.referee.control import Ruling
-from calibrant.referee.ledger import Ledger
 from calibrant.referee.observed import Observed
+from calibrant.referee.stream import Scenario
 from calibrant.referee.summary import curves
 from calibrant.referee.trial import Trial
 from calibrant.study import Study
 
 
-def _inflation(gate: Ledger, trial: Trial, method: Method, observed: Observed) -> Inflation:
+def _inflation(gate: Gate[Scenario], trial: Trial, method: Method, observed: Observed) -> Inflation:
     stream, scenario = trial.stream, gate.scenario
     study, settings = stream.study, stream.settings
 
@@ -34,14 +35,16 @@ def _inflation(gate: Ledger, trial: Trial, method: Method, observed: Observed) -
         other = trial.under(study)
         count = max(min(gate.decided_at, 256), 2 * trial.least)
         other.extend(scenario, min(count, settings.budget))
-        return other.ledger(gate.loss, scenario).estimate
+        return other.gate(gate.loss, scenario).estimate
 
     def rerun(change: Callable[[Draws], Draws]) -> tuple[Draws, Result, Result]:
-        draws, _ = stream.draw(scenario, 0, 1 if trial.runner.workers else stream.batch)
+        draws, _ = stream.draw(scenario, 0, 1 if trial.runner.workers else stream.driver.batch)
         return draws, trial.runner(draws).result, trial.runner(change(draws)).result
 
     per_test = [
-        each for each in trial.ledgers if each.loss is PER_TEST and each.scenario in trial.operating
+        each
+        for each in trial.measured
+        if each.loss is PER_TEST and each.scenario in trial.operating
     ]
     return Inflation(
         study=study,

@@ -68,10 +68,8 @@ class Hearing:
     def _show(self, stage: str, trial: Trial, remaining: int) -> None:
         if self.watcher:
             done = sum(self.runs.values()) + sum(self._reference_runs.values())
-            gates = trial.control, *trial.gates
-            shown = tuple(gate.check(final=False) for gate in gates if gate.replicates)
             name = self.method.identity.name
-            self.watcher(Progress(name, stage, done, done + remaining, shown))
+            self.watcher(Progress(name, stage, done, done + remaining, trial.progress()))
 
     def _watch(self, trial: Trial) -> None:
         self.runs[trial] = trial.replicates
@@ -90,7 +88,8 @@ class Hearing:
     def _reference(self, trial: Trial) -> Trial:
         """The negative control, on the same draws but always with the claim's own correction."""
         old = trial.stream
-        stream = Stream(old.nulls, replace(old.settings, correction=None), old.device, old.batch)
+        settings = replace(old.settings, correction=None)
+        stream = Stream(old.nulls, settings, old.device, old.driver.batch)
         method = reference_of(stream)
         runner = self.stack.enter_context(method.prepare(stream.study, stream.settings.level))
         return Trial(stream, runner, trial.planting, watch=self._watch_reference)
@@ -181,7 +180,7 @@ class Hearing:
         stream, identity = self.stream, self.method.identity
         if isinstance(observed, str):
             return [method_fails.on_real_data(identity.name, observed)]
-        copies = Copies(stream.study, stream.settings, runner, stream.batch)
+        copies = Copies(stream.study, stream.settings, runner, stream.driver.batch)
         inspection = Inspection(copies, self.method, observed.table)
         if finding := inspection.other_hypothesis():
             return [finding]

@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from calibrant import device as devices
-from calibrant.claims.outcome import Outcomes
+from calibrant.core.cache import Outcomes
+from calibrant.core.intervals import Estimate, Moments
 from calibrant.errors import InputError
 from calibrant.methods.protocol import Identity, Method
 from calibrant.nulls.simulated import Simulated, null_named
-from calibrant.referee.rates import Estimate, error_and_power, estimate
+from calibrant.referee.rates import error_and_power
 from calibrant.referee.settings import Settings
-from calibrant.referee.stream import Feed, Scenario, Stream
+from calibrant.referee.stream import Scenario, Stream
 from calibrant.referee.summary import versions
 from calibrant.referee.verdict import Progress, Summary
 from calibrant.simulate.resemblance import Resemblance
@@ -106,7 +107,7 @@ class Power:
 
 
 def _measured(effect: float, seen: Outcomes, claim: str) -> Measured:
-    error, power = map(estimate, error_and_power(seen, claim))
+    error, power = (Moments.of(each).wilson() for each in error_and_power(seen, claim))
     return Measured(effect, power, error, len(seen), int(seen["failed"].sum()))
 
 
@@ -152,15 +153,14 @@ class _Run:
         with self._method.prepare(stream.study, stream.settings.level) as runner:
 
             def measure(effect: float, replicates: int = self._brief) -> Measured:
-                feed, parts = Feed(stream, Scenario(null_named(effect), "standard"), runner), []
-                stride = runner.workers or 4 * stream.batch
-                for start in range(0, replicates, stride):
-                    parts.append(feed.take(min(stride, replicates - start)))
-                    self._done += len(parts[-1])
+                reader, parts = stream.reader(Scenario(null_named(effect), "standard"), runner), []
+                for outcomes in reader.pieces(replicates):
+                    parts.append(outcomes)
+                    self._done += len(outcomes)
                     self._watcher(
                         Progress(name, f"{size} per group", self._done, self._expected, ())
                     )
-                seen, self.failure = np.concatenate(parts), self.failure or feed.error
+                seen, self.failure = np.concatenate(parts), self.failure or reader.error
                 if not (seen["nulls"] + seen["discoveries"] + seen["failed"]).any():
                     raise InputError(
                         f"{name} gave no p-value for any feature with {size} per group. Is it "

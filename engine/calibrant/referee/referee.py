@@ -85,7 +85,7 @@ class Referee:
             drawn = ahead.submit(self._compile_draws, ahead)
             observed = self._observe(runner)
             wait([drawn])  # whatever stopped it is met again, and dealt with, by the stream
-            self.stream.batch = min(self.stream.batch, self._batch)
+            self.stream.driver.batch = min(self.stream.driver.batch, self._batch)
             hearing = Hearing(self.stream, method, watcher, evidence, stack)
             return hearing, hearing.findings(runner, observed)
 
@@ -98,14 +98,13 @@ class Referee:
             hearing, findings = self._hear(method, watcher, evidence)
         findings += audit.notes(self.study)
         trial, observed = (hearing.trial, hearing.observed) if hearing else (None, None)
-        ledgers = [*trial.ledgers, *([trial.failures] if trial.error else [])] if trial else []
         decision, reason = _decide(findings, trial, method)
         return Verdict(
             verdict=decision,
             reason=reason,
             discoveries=observed.discoveries if observed else None,
             replicates=sum(hearing.runs.values()) if hearing else 0,
-            checks=tuple(ledger.check() for ledger in ledgers if ledger.replicates),
+            checks=trial.checks() if trial else (),
             findings=tuple(findings),
             curves=hearing.curves if hearing else (),
             reference=hearing.reference_curves if hearing else (),

@@ -6,6 +6,7 @@ import numpy as np
 
 from calibrant.claims.auc import AUC
 from calibrant.claims.rule import MET
+from calibrant.core.gate import Gate
 from calibrant.errors import some
 from calibrant.evidence.rule import CHANCE, Rule
 from calibrant.findings import method_fails, too_few_units
@@ -15,7 +16,7 @@ from calibrant.nulls.replace import LABELS_KEPT
 from calibrant.nulls.scales import LOGGED, scale_of
 from calibrant.nulls.score import places_of
 from calibrant.referee.control import Ruling
-from calibrant.referee.ledger import Ledger
+from calibrant.referee.stream import Scenario
 from calibrant.referee.trial import Trial
 from calibrant.study import Study
 
@@ -77,14 +78,14 @@ def incomplete(rule: Rule, estimate: float, low: float, high: float) -> str | No
     return None
 
 
-def _rate(gate: Ledger) -> str:
+def _rate(gate: Gate[Scenario]) -> str:
     return (
         f"{percent(gate.estimate)} of {gate.replicates:,} draws "
         f"({percent(gate.low)} to {percent(gate.high)})"
     )
 
 
-def _null(nulls: Boundary, gate: Ledger) -> str:
+def _null(nulls: Boundary, gate: Gate[Scenario]) -> str:
     truth = "nothing to find"
     if nulls.rule.estimand == "effect":
         truth = f"a true effect of {nulls.mean_effect(gate.scenario.signal):.3g}"
@@ -100,7 +101,7 @@ def passed(trial: Trial, nulls: Boundary, name: str) -> str:
     )
 
 
-def misplaced(gate: Ledger, nulls: Boundary) -> str:
+def misplaced(gate: Gate[Scenario], nulls: Boundary) -> str:
     rule = nulls.rule
     return (
         f"{_null(nulls, gate)}, the estimate fell short of the boundary, {rule.boundary:g}, in "
@@ -109,7 +110,7 @@ def misplaced(gate: Ledger, nulls: Boundary) -> str:
     )
 
 
-def _measured(gate: Ledger, trial: Trial, nulls: Boundary, name: str) -> tuple[str, str]:
+def _measured(gate: Gate[Scenario], trial: Trial, nulls: Boundary, name: str) -> tuple[str, str]:
     """What was seen, and the cure if the method is at fault."""
     rule = nulls.rule
     if gate is trial.control:

@@ -10,9 +10,9 @@ import jax
 import numpy as np
 
 from calibrant.claims.auc import AUC
-from calibrant.claims.claim import Loss
 from calibrant.claims.rule import MET, Applied, scale_losses, short_of_boundary
 from calibrant.claims.soundness import MISSED
+from calibrant.core.gate import ErrorRate
 from calibrant.evidence.rule import Rule
 from calibrant.findings import audit, method_fails, undeclared_structure
 from calibrant.methods.protocol import Identity, Method
@@ -73,18 +73,15 @@ class _Calibration:
 
     def _watch(self, trial: Trial) -> None:
         if self.watcher:
-            done, gates = self.replicates, [trial.control, *trial.gates]
-            shown = tuple(gate.check(final=False) for gate in gates if gate.replicates)
-            self.watcher(
-                Progress(self.identity.name, self.stage, done, done + trial.remaining, shown)
-            )
+            name, done = self.identity.name, self.replicates
+            self.watcher(Progress(name, self.stage, done, done + trial.remaining, trial.progress()))
 
     def _open(self, study: Study) -> tuple[Boundary, Trial, Trial]:
         """The draws, the method's trial, and that of a sound analysis on the same draws."""
         rule, level = self.method.rule, self.settings.level
         nulls = Boundary(study, rule, level)
         stream, planting = Stream(nulls, self.settings, self.device), nulls.operating(True)
-        further: dict[Scenario, tuple[Loss, ...]]
+        further: dict[Scenario, tuple[ErrorRate, ...]]
         if rule.estimand == "effect":
             further = {
                 Scenario(nulls.names[0], PROBE): scale_losses(nulls.mean_effect(PROBE)),
@@ -106,7 +103,7 @@ class _Calibration:
         """The positive control: one of its patterns must meet the rule."""
         self.stage, first = "Positive control", None
         most = self.settings.max_replicates or _CONTROL_BUDGET
-        for gate in (gate for gate in trial.ledgers if gate.loss is MISSED):
+        for gate in (gate for gate in trial.measured if gate.loss is MISSED):
             ruling = control.rule([gate], trial, reference, most)
             if ruling is None or ruling.gate is trial.failures:
                 return ruling
@@ -185,7 +182,5 @@ def calibrate(
         status, reason = work.judge(study)
         if status == "pass" and (flaw := undeclared_structure.critique(study, work.objection)):
             status, reason = "undecided", f"{flaw.message} {flaw.fix}"
-    trial = work.trials[0]
-    ledgers = [*trial.ledgers, *([trial.failures] if trial.error else [])]
-    checks = tuple(ledger.check() for ledger in ledgers if ledger.replicates)
+    checks = work.trials[0].checks()
     return replace(verdict, status=status, reason=reason, checks=checks, replicates=work.replicates)

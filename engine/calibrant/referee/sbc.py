@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant import device as devices
-from calibrant.claims.claim import TOLERANCE, Loss
-from calibrant.claims.soundness import FAILURES
+from calibrant.core.cache import Outcomes
+from calibrant.core.gate import FAILURES, TOLERANCE, ErrorRate, Gate
+from calibrant.core.monitor import Monitor
+from calibrant.core.replicates import Driver, Reader, Replicates, Scored
 from calibrant.findings import blind_to_signal, inflated_error, method_fails, undecided
 from calibrant.findings.finding import Finding
 from calibrant.findings.inflation import percent
-from calibrant.referee.ledger import Ledger
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario
 from calibrant.referee.summary import versions
@@ -26,6 +27,11 @@ from calibrant.simulate.ranks import LIKELIHOOD, Experiment
 STRIDE = 128
 """Fits between two chances to stop."""
 _MIDDLE, _BINS = 0.2, 20
+_PRIOR = Scenario("all", "none")
+"""The one scenario: every gate reads the same fits."""
+
+Quantities = dict[Gate[Scenario], str]
+"""Gates, each with the quantity whose ranks it reads."""
 
 
 class _Region(NamedTuple):
@@ -57,7 +63,7 @@ _REGIONS = {
         _MIDDLE,
     ),
 }
-_BLIND = Loss(
+_BLIND = ErrorRate(
     "blind",
     "share of prior draws that explain the data better than posterior draws",
     itemgetter("blind"),
@@ -84,20 +90,20 @@ class Calibration:
         return f"{self.verdict}: {self.reason}"
 
 
-def _loss(name: str, quantity: str, level: float) -> Loss:
+def _loss(name: str, quantity: str, level: float) -> ErrorRate:
     region = _REGIONS[name]
 
     def share(seen: NDArray[Any]) -> NDArray[np.float64]:
         return np.asarray(region.holds(seen["ranks"][quantity], level).mean(axis=1))
 
-    return Loss(
+    return ErrorRate(
         name, f"share of fits with the true {quantity} {region.where}", share, region.limits
     )
 
 
-def _conviction(failed: list[Ledger], control: Ledger) -> Finding:
+def _conviction(failed: Quantities, control: Gate[Scenario]) -> Finding:
     """The plainest account of the failed gates: a parameter's own, if there is one."""
-    own = [gate for gate in failed if gate.scenario.null != LIKELIHOOD]
+    own = [gate for gate in failed if failed[gate] != LIKELIHOOD]
     if not own and control.estimate > control.bound:
         return blind_to_signal.FAULT(
             "The posterior draws explain the data far worse than the truth does, and little or no "
@@ -105,8 +111,8 @@ def _conviction(failed: list[Ledger], control: Ledger) -> Finding:
             "Fit the model that the inference is handed, which is conditioned on the data.",
         )
     gate = max(own or failed, key=lambda gate: gate.estimate / gate.nominal)
-    quantity, region = gate.scenario.null, _REGIONS[gate.loss.name]
-    tails = {each.loss.name for each in failed if each.scenario.null == quantity}
+    quantity, region = failed[gate], _REGIONS[gate.loss.name]
+    tails = {each.loss.name for each in failed if failed[each] == quantity}
     fault = "too narrow" if {"below", "above"} <= tails else region.fault
     return inflated_error.FAULT(
         f"The posterior of {quantity} is {fault}: the {gate.loss.words} is "
@@ -116,13 +122,15 @@ def _conviction(failed: list[Ledger], control: Ledger) -> Finding:
     )
 
 
-def _finding(failures: Ledger, control: Ledger, gates: list[Ledger]) -> Finding | None:
+def _finding(
+    failures: Gate[Scenario], control: Gate[Scenario], gates: Quantities
+) -> Finding | None:
     if failures.status == "fail":
         return method_fails.FAULT(
             f"{percent(failures.estimate)} of the fits gave impossible or infinite draws.",
             "Find the simulated data that break the inference. Mend it, or narrow the prior.",
         )
-    if failed := [gate for gate in gates if gate.status == "fail"]:
+    if failed := {gate: name for gate, name in gates.items() if gate.status == "fail"}:
         return _conviction(failed, control)
     if control.status == "fail":
         return undecided.FAULT(
@@ -139,53 +147,68 @@ def _finding(failures: Ledger, control: Ledger, gates: list[Ledger]) -> Finding 
     return None
 
 
-def calibrate(
-    experiment: Experiment, settings: Settings, device: Any, watcher: Callable[[Progress], None]
-) -> Calibration:
-    start, key, level = time.perf_counter(), key_of(settings.seed), settings.level
-    ranked = experiment(key, 0, STRIDE)
-    fields = [(name, "<f8", rank.shape[1:]) for name, rank in ranked.ranks.items()]
-    seen = np.zeros(STRIDE, [("failed", "<f8"), ("blind", "<f8"), ("ranks", fields)])
-    histograms = {name: np.zeros(_BINS, int) for name in ranked.ranks}
+def _fits(experiment: Experiment, seed: int, device: Any, batch: int) -> Replicates:
+    key = key_of(seed)
+    shapes = experiment.shapes(key, batch)
+    ranks = [(name, "<f8", rank.shape[1:]) for name, rank in shapes.ranks.items()]
+    dtype = np.dtype([("failed", "<f8"), ("blind", "<f8"), ("ranks", ranks)])
 
-    # Passing needs every gate, so needs no correction. Failing needs only one.
-    terms = level, (settings.own_risk, settings.own_risk / (len(fields) * len(_REGIONS) + 2))
-    failures, control = (
-        Ledger(loss, Scenario("all", "none"), True, *terms) for loss in (FAILURES, _BLIND)
-    )
-    gates = [
-        Ledger(_loss(name, quantity, level), Scenario(quantity, "none"), True, *terms)
-        for quantity in ranked.ranks
-        for name in _REGIONS
-    ]
-    while True:
+    def work(first: int, size: int) -> Scored:
+        ranked, seen = experiment(devices.resident(key), first, size), np.zeros(size, dtype)
         seen["failed"], seen["blind"] = ranked.failed, ranked.blind
-        count = min(STRIDE, settings.budget - control.replicates)
         for name, rank in ranked.ranks.items():
             seen["ranks"][name] = rank
-            histograms[name] += np.histogram(rank[:count][~ranked.failed[:count]], _BINS, (0, 1))[0]
-        for ledger in (failures, control, *gates):
-            ledger.add(seen[:count])
-        done, states = control.replicates, {gate.status for gate in (control, *gates)}
-        if states == {"pass"} or "fail" in {failures.status, *states} or done >= settings.budget:
-            break
-        expected = min(max(gate.expected for gate in gates), settings.budget)
-        watcher(Progress("sbc", "Fitting", done, round(expected), ()))
-        ranked = experiment(key, done, STRIDE)
+        return Scored(seen, None)
 
-    finding = _finding(failures, control, gates)
+    # One batch at a time on each device: a user's inference may call LAPACK, which deadlocks else.
+    return Replicates(Driver(device, batch, room=0), work, dtype)
+
+
+def calibrate(
+    experiment: Experiment,
+    settings: Settings,
+    device: Any,
+    watcher: Callable[[Progress], None],
+    batch: int = STRIDE,
+) -> Calibration:
+    start, level = time.perf_counter(), settings.level
+    fits = _fits(experiment, settings.seed, device, min(batch, STRIDE))
+    histograms = {name: np.zeros(_BINS, int) for name in fits.dtype["ranks"].names or ()}
+
+    # Passing needs every gate, so needs no correction. Failing needs only one.
+    risks = settings.own_risk, settings.own_risk / (len(histograms) * len(_REGIONS) + 2)
+    failures, control = (Gate(loss, _PRIOR, True, level, risks) for loss in (FAILURES, _BLIND))
+    quantities = {
+        Gate(_loss(name, quantity, level), _PRIOR, True, level, risks): quantity
+        for quantity in histograms
+        for name in _REGIONS
+    }
+    gates = list(quantities)
+
+    def watch(_: Scenario, seen: Outcomes) -> None:
+        for name, counts in histograms.items():
+            counts += np.histogram(seen["ranks"][name][seen["failed"] == 0], _BINS, (0, 1))[0]
+        expected = min(max(gate.expected for gate in gates), settings.budget)
+        watcher(Progress("sbc", "Fitting", control.replicates, round(expected), ()))
+
+    monitor = Monitor([control, *gates], failures, lambda _: Reader(fits), (STRIDE, STRIDE), watch)
+    monitor.pursue([control, *gates], settings.budget)
+
+    finding = _finding(failures, control, quantities)
     worst = max((gate for gate in gates if gate.nominal == level), key=lambda gate: gate.estimate)
     certified = (
         f"Over the prior, every {percent(1 - level)} interval and bound misses the truth less than "
         f"{percent(worst.bound)} of the time. The worst measured {percent(worst.estimate)} in "
-        f"{done:,} fits."
+        f"{monitor.replicates:,} fits."
     )
     shown = (control, *gates, *([failures] if failures.estimate else []))
     return Calibration(
         verdict=(finding and finding.verdict) or "CERTIFY",
         reason=finding.message if finding else certified,
-        replicates=done,
-        checks=tuple(ledger.check() for ledger in shown),
+        replicates=monitor.replicates,
+        checks=tuple(
+            replace(Check.of(gate), null=quantities.get(gate, _PRIOR.null)) for gate in shown
+        ),
         findings=(finding,) if finding else (),
         ranks={name: tuple(counts.tolist()) for name, counts in histograms.items()},
         settings=settings,

@@ -1,12 +1,12 @@
 """The terms of a trial."""
 
 from dataclasses import dataclass
-from math import ceil, log
 from typing import get_args
 
 from calibrant.claims import CLAIMS
-from calibrant.claims.claim import TOLERANCE
 from calibrant.claims.outcome import Reports
+from calibrant.core.gate import TOLERANCE
+from calibrant.core.sequential import budget
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import Correction
 
@@ -65,7 +65,5 @@ class Settings:
 
     @property
     def budget(self) -> int:
-        """Four times what a 0/1 loss at the nominal rate needs to pass: the slowest sound case."""
-        level, bound = self.level, TOLERANCE * self.level
-        gain = level * log(level / bound) + (1 - level) * log((1 - level) / (1 - bound))
-        return self.max_replicates or 100 * ceil(4 * log(10 / self.own_risk) / gain / 100)
+        """The most replicates per null."""
+        return self.max_replicates or budget(self.level, TOLERANCE * self.level, self.own_risk)

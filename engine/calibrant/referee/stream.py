@@ -1,11 +1,7 @@
-"""The one stream of replicates: draw, run, score."""
+"""Replicates of a genomics study, for the core's driver: draw, run, score."""
 
-import traceback
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cache, partial
-from itertools import cycle
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -13,29 +9,21 @@ import numpy as np
 
 from calibrant import device as devices
 from calibrant.claims import CLAIMS
-from calibrant.claims.outcome import OUTCOME, Outcomes, score
+from calibrant.claims.outcome import OUTCOME, score
+from calibrant.core.cache import ReplicateCache
+from calibrant.core.replicates import Driver, Reader, Replicates, Scored, key_for
 from calibrant.errors import InputError, some
 from calibrant.methods.protocol import Batch, Draws, Runner
 from calibrant.nulls import signal
 from calibrant.nulls.family import Family
-from calibrant.referee.journal import Journal
 from calibrant.referee.settings import Settings
 from calibrant.study import Study
 from calibrant.study.covariates import covariates
-
-_COMPILERS = 4
-"""The most runners that compile side by side for an accelerator."""
 
 
 class Scenario(NamedTuple):
     null: str
     signal: signal.Name
-
-
-class Scored(NamedTuple):
-    outcomes: Outcomes
-    error: str | None
-    """The text of the first failure, if there was one."""
 
 
 def _room(study: Study, device: Any) -> int:
@@ -58,10 +46,7 @@ def batch_size(study: Study, device: Any, asked: int | None = None) -> int:
 
 
 def _key(settings: Settings, *names: object) -> jax.Array:
-    words = [settings.seed, zlib.crc32(repr((settings.attempt, *names)).encode())]
-    data = jax.device_put(np.array(words, np.uint32))
-    key: jax.Array = jax.random.wrap_key_data(data, impl="philox4x32")
-    return key
+    return key_for(settings.seed, (settings.attempt, *names), "philox4x32")
 
 
 def real_draws(study: Study, settings: Settings, size: int) -> Draws:
@@ -70,42 +55,13 @@ def real_draws(study: Study, settings: Settings, size: int) -> Draws:
     return Draws(jax.device_put(np.tile(study.x, (size, 1))), None, keys)
 
 
-@cache
-def _pool(threads: int) -> ThreadPoolExecutor:
-    """One batch keeps only some of a CPU's cores busy, and a GPU idles while it is scored."""
-    return ThreadPoolExecutor(threads, "calibrant")
-
-
-@cache
-def _reader() -> ThreadPoolExecutor:
-    """Feeds that read ahead take turns on one thread, so together they need the memory of one."""
-    return ThreadPoolExecutor(1, "calibrant-reader")
-
-
-def _in_order(work: Sequence[Callable[[], list[Scored]]], threads: int) -> Iterator[list[Scored]]:
-    """Once this ends, by an error too, nothing is left running that could hold memory."""
-    if threads == 1 or len(work) == 1:
-        yield from (each() for each in work)
-        return
-    futures = [_pool(threads).submit(each) for each in work]
-    try:
-        yield from (future.result() for future in futures)
-    finally:
-        wait([future for future in futures if not future.cancel()])
-
-
 class Stream:
-    """A replicate depends on the seed, the attempt, its scenario and its index alone.
-
-    So batches can be dealt to all local devices in turn, and be halved when memory runs out.
-    """
+    """The draws of one study. Each depends on the seed, the attempt, its scenario and its index."""
 
     def __init__(self, nulls: Family, settings: Settings, device: Any, batch: int | None = None):
         self.nulls, self.study, self.settings, self.device = nulls, nulls.study, settings, device
-        self.batch = batch_size(nulls.study, device, batch)
-        self.devices = devices.alike(device)
-        useful = devices.cores() // len(self.devices) if device.platform == "cpu" else 2
-        self._per_device = max(min(useful, 2 * _room(nulls.study, device) // self.batch), 1)
+        size = batch_size(nulls.study, device, batch)
+        self.driver = Driver(device, size, _room(nulls.study, device))
         if settings.claim not in nulls.claims:
             raise InputError(f"On this study, --claim can be: {some(nulls.claims)}.")
         wanted = *(CLAIMS[settings.claim].nulls or nulls.names), *settings.nulls
@@ -132,115 +88,35 @@ class Stream:
         return Scored(outcomes, next(filter(None, done.errors), None))
 
     def _batch(
-        self, scenario: Scenario, runners: Sequence[Runner], first: int, size: int, device: Any
+        self, scenario: Scenario, runners: Sequence[Runner], first: int, size: int
     ) -> list[Scored]:
-        scored = {}
-        with jax.default_device(device):
-            draws, effects = self.draw(scenario, first, size)
-            # Neighbouring batches begin with different runners, which so compile side by side.
-            for index in np.roll(np.arange(len(runners)), first // size).tolist():
-                done = runners[index](draws)
-                scored[index] = self._score(scenario, first, index, done, effects)
+        (draws, effects), scored = self.draw(scenario, first, size), {}
+        # Neighbouring batches begin with different runners, which so compile side by side.
+        for index in np.roll(np.arange(len(runners)), first // size).tolist():
+            scored[index] = self._score(scenario, first, index, runners[index](draws), effects)
         return [scored[index] for index in sorted(scored)]
 
     def run(
         self, scenario: Scenario, runners: Sequence[Runner], start: int, count: int
     ) -> Iterator[list[Scored]]:
         """Each runner's outcomes on the same draws: whole batches, in order, that cover `count`."""
-        workers, end = max(runner.workers or 0 for runner in runners), start + count
-        places = cycle([self.device] if workers else self.devices)
-        while start < end:
-            size = workers or self.batch
-            threads = 1 if workers else self._per_device * len(self.devices)
-            if self.device.platform != "cpu" and self._per_device > 1 and not workers:
-                threads = max(threads, min(len(runners), _COMPILERS))
-            wave = [
-                partial(self._batch, scenario, runners, first, size, next(places))
-                for first in range(start, end, size)[: 16 * threads]
-            ]
-            try:
-                for scored in _in_order(wave, threads):
-                    start += size
-                    yield scored
-            except Exception as error:
-                if workers:
-                    raise
-                if devices.exhausted(error):
-                    traceback.clear_frames(error.__traceback__)  # they hold the batch's arrays
-                if self._per_device > 1 and len(wave) > 1 and devices.exhausted(error):
-                    self._per_device = 1
-                else:
-                    self.batch = devices.halved(size, error)
+        workers = max(runner.workers or 0 for runner in runners)
+        work = partial(self._batch, scenario, runners)
+        return self.driver.run(work, start, count, workers, len(runners))
 
-    def filling(self, runner: Runner, count: int) -> int:
-        """`count`, raised until it gives every device a batch."""
-        return count + -count % (1 if runner.workers else self.batch * len(self.devices))
-
-    def lead(self, runner: Runner) -> int:
-        """How many replicates keep an accelerator busy, or zero if the work is the host's."""
-        if self.device.platform == "cpu" or runner.workers or self.study.sparse:
-            return 0
-        return self.batch * self._per_device * len(self.devices)
-
-
-class Feed:
-    """One runner's outcomes in one scenario, handed out in index order in any amounts.
-
-    With `read_ahead`, an accelerator works on the next batches while the caller weighs the last.
-    That suits a caller that takes a few at a time, and does not know when it will stop.
-    """
-
-    def __init__(
+    def reader(
         self,
-        stream: Stream,
         scenario: Scenario,
         runner: Runner,
-        journal: Journal | None = None,
+        cache: ReplicateCache | None = None,
         *,
         read_ahead: bool = False,
-    ) -> None:
-        self._stream, self._scenario = stream, scenario
-        self._runner, self._journal = runner, journal
-        self._reads_ahead = read_ahead and stream.lead(runner) > 0
-        self._ready = np.zeros(0, OUTCOME)
-        self._coming: Future[list[Scored]] | None = None
-        """The batches that follow `_ready`, if they were asked for early."""
-        self.taken = 0
-        self.error: str | None = None
+    ) -> Reader:
+        """One runner's outcomes in one scenario."""
 
-    def _batches(self, start: int, count: int) -> Iterator[Scored]:
-        count = self._stream.filling(self._runner, count)
-        for (scored,) in self._stream.run(self._scenario, [self._runner], start, count):
-            yield scored
+        def work(first: int, size: int) -> Scored:
+            return self._batch(scenario, [runner], first, size)[0]
 
-    def _order(self, start: int, count: int) -> Future[list[Scored]]:
-        return _reader().submit(list, self._batches(start, count))
-
-    def _next(self, start: int, count: int) -> Iterable[Scored]:
-        """Batches from `start` on: those that are under way, or else enough for `count`."""
-        if not self._reads_ahead:
-            return self._batches(start, count)
-        coming, self._coming = self._coming or self._order(start, count), None
-        return coming.result()
-
-    def take(self, count: int) -> Outcomes:
-        parts, end = [self._ready], self.taken + len(self._ready)
-        self.taken += count
-        if self._journal and not self._coming:
-            parts.append(self._journal.read(end, self.taken - end))
-            end += len(parts[-1])
-        while end < self.taken:
-            for scored in self._next(end, self.taken - end):
-                self.error = self.error or scored.error
-                if self._journal:
-                    self._journal.write(end, scored.outcomes)
-                parts.append(scored.outcomes)
-                end += len(scored.outcomes)
-        outcomes = np.concatenate(parts)
-        self._ready = outcomes[count:].copy()
-        # Reading ahead grows with what was taken, so a short run wastes little.
-        due = self._reads_ahead and not self._coming and len(self._ready) < self.taken
-        if due and not (self._journal and len(self._journal.read(end, 1))):
-            ahead = min(self._stream.lead(self._runner), (self.taken + 1) // 2)
-            self._coming = self._order(end, ahead)
-        return outcomes[:count]
+        replicates = Replicates(self.driver, work, OUTCOME, runner.workers)
+        # A sparse draw is thinned by the host, which has no time to spare for reading ahead.
+        return Reader(replicates, cache, read_ahead=read_ahead and not self.study.sparse)

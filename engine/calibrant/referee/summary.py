@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.claims.claim import share
-from calibrant.claims.outcome import THRESHOLDS, Outcomes
+from calibrant.claims.outcome import THRESHOLDS
+from calibrant.core.cache import Outcomes
+from calibrant.core.intervals import Moments
 from calibrant.referee.rates import error_and_power
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario
@@ -41,10 +43,8 @@ def summarise(study: Study) -> Summary:
 
 def _mean(values: NDArray[np.float64]) -> tuple[float, float]:
     """The mean and its standard error, of the values that are there."""
-    values = values[~np.isnan(values)]
-    if len(values) < 2:
-        return float(values[0]) if len(values) else np.nan, np.nan
-    return float(values.mean()), float(values.std(ddof=1) / np.sqrt(len(values)))
+    moments = Moments.of(values)
+    return moments.mean, moments.standard_error
 
 
 def curves(scenario: Scenario, outcomes: Outcomes, settings: Settings) -> Curves:

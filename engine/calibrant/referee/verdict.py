@@ -6,28 +6,22 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from calibrant.core.gate import Gate, Point
+from calibrant.core.sequential import Status
 from calibrant.findings.finding import Finding
 from calibrant.findings.hidden_factor import Scores
 from calibrant.methods.protocol import Identity
 from calibrant.referee.settings import Settings
+from calibrant.referee.stream import Scenario
 from calibrant.study import Design
 
 Decision = Literal["CERTIFY", "REVISE", "ESCALATE"]
-Status = Literal["pass", "fail", "undecided"]
-
-
-@dataclass(frozen=True)
-class Point:
-    """A check's evidence after some replicates."""
-
-    replicates: int
-    estimate: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)
 class Check:
+    """One error rate in one scenario, as a gate left it."""
+
     name: str
     """The loss: pvalue, fdr, fwer, tail (the per-test rate at a fiftieth of the level), missed
     (the share of strong planted effects that were not recovered), failures, auc, or coverage and
@@ -46,6 +40,26 @@ class Check:
     high: float
     replicates: int
     trace: tuple[Point, ...]
+
+    @classmethod
+    def of(cls, gate: Gate[Scenario], final: bool = True) -> "Check":
+        """The gate as it stands or, for a progress bar, as it was last traced."""
+        trace = gate.trace if final else ()
+        now = trace[-1] if final else gate.last_traced
+        return cls(
+            gate.loss.name,
+            gate.scenario.null,
+            gate.scenario.signal,
+            gate.binding,
+            gate.status,
+            gate.nominal,
+            gate.bound,
+            now.estimate,
+            now.low,
+            now.high,
+            gate.replicates,
+            trace,
+        )
 
 
 @dataclass(frozen=True)
@@ -90,6 +104,8 @@ class Summary:
 
 @dataclass(frozen=True)
 class Verdict:
+    """What `check` found: CERTIFY, REVISE or ESCALATE, why, and all the evidence for it."""
+
     verdict: Decision
     reason: str
     """One or two plain sentences."""

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 from rich.console import Group, RenderableType
 
-from calibrant.claims.claim import TOLERANCE
+from calibrant.core.gate import TOLERANCE
+from calibrant.core.intervals import Estimate
 from calibrant.grids.result import Bench
-from calibrant.referee.rates import Estimate
 from calibrant.report import power, terminal, words
 
 AXES = {"size": "Size", "effect": "Effect", "level": "Level"}

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from calibrant.claims.claim import TOLERANCE
+from calibrant.core.gate import TOLERANCE
 from calibrant.grids.result import Bench
 from calibrant.report import bench as wording
 from calibrant.report import plots, words

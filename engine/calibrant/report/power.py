@@ -6,8 +6,8 @@ from math import isnan
 from rich.console import Group, RenderableType
 
 from calibrant.claims import CLAIMS
+from calibrant.core.intervals import Estimate
 from calibrant.referee.power import AtSize, Power
-from calibrant.referee.rates import Estimate
 from calibrant.report import terminal, words
 from calibrant.simulate.simulation import parameter_words
 from calibrant.study.study import RATIO_KINDS

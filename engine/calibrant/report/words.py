@@ -8,7 +8,8 @@ import pandas as pd
 
 from calibrant.claims import CLAIMS
 from calibrant.claims.pvalue import FAR_TAIL
-from calibrant.claims.soundness import FAILURES, MISSED
+from calibrant.claims.soundness import MISSED
+from calibrant.core.gate import FAILURES
 from calibrant.errors import printable as printable
 from calibrant.findings.finding import Finding
 from calibrant.findings.inflation import percent

@@ -16,9 +16,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
 
+from calibrant.core.program import Revision
 from calibrant.device import for_one_use
 from calibrant.errors import InputError
-from calibrant.methods.program import Revision
 from calibrant.simulate.plan import Layout
 
 Generative: TypeAlias = Callable[[Layout, jax.Array], Any]

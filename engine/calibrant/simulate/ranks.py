@@ -61,7 +61,6 @@ class Experiment:
         infer: Inference,
         observed: Sequence[str],
         parameters: Sequence[str],
-        batch: int,
     ) -> None:
         from numpyro import handlers
 
@@ -90,7 +89,7 @@ class Experiment:
 
         def run(key: jax.Array, indices: jax.Array) -> Ranked:
             with jax.default_matmul_precision("highest"):
-                ranked: Ranked = jax.lax.map(partial(self._one, key), indices, batch_size=batch)
+                ranked: Ranked = jax.vmap(partial(self._one, key))(indices)
             return ranked
 
         self._run = jax.jit(run)
@@ -137,10 +136,15 @@ class Experiment:
         broken = [~jnp.isfinite(each).all() for each in draws.values()]
         return Ranked(ranks, blind, jnp.array([*broken, jnp.isnan(drawn[LIKELIHOOD]).any()]).any())
 
-    def __call__(self, key: jax.Array, start: int, count: int) -> Ranked:
+    def shapes(self, key: jax.Array, count: int) -> Ranked:
+        """Those of a batch. Raises InputError if the inference cannot be traced."""
         try:
-            ranked = self._run(key, np.arange(start, start + count, dtype=np.int32))
+            shapes: Ranked = self._run.eval_shape(key, np.arange(count, dtype=np.int32))
         except Exception as error:
             raise InputError(f"JAX cannot run the inference in a batch: {error}") from error
-        on_host: Ranked = jax.device_get(ranked)
+        return shapes
+
+    def __call__(self, key: jax.Array, start: int, count: int) -> Ranked:
+        indices = np.arange(start, start + count, dtype=np.int32)
+        on_host: Ranked = jax.device_get(self._run(key, indices))
         return on_host

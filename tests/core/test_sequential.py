@@ -4,7 +4,7 @@ import pytest
 from calibrant.claims.fdr import FDR
 from calibrant.claims.outcome import OUTCOME
 from calibrant.claims.pvalue import PER_TEST
-from calibrant.referee.ledger import Ledger
+from calibrant.core.gate import Gate
 from calibrant.referee.stream import Scenario
 
 
@@ -12,19 +12,19 @@ def weigh(count, loss=FDR, pieces=1, **fields):
     outcomes = np.zeros(count, OUTCOME)
     for name, values in {"discoveries": 100, **fields}.items():
         outcomes[name] = np.resize(values, count)
-    ledger = Ledger(loss, Scenario("relabelled", "matched"), True, 0.05, (0.01, 0.002))
+    gate = Gate(loss, Scenario("relabelled", "matched"), True, 0.05, (0.01, 0.002))
     for part in np.array_split(outcomes, pieces):
-        ledger.add(part)
-    return ledger
+        gate.add(part)
+    return gate
 
 
 @pytest.mark.parametrize(("false", "status"), [(4, "pass"), (7.5, "undecided"), (10, "fail")])
 def test_the_interval_agrees_with_the_status_and_holds_the_mean(false, status):
-    ledger = weigh(400, false=false)
-    assert ledger.status == status
-    assert ledger.low < false / 100 < ledger.high
-    assert (ledger.high <= 0.075, ledger.low >= 0.075) == (status == "pass", status == "fail")
-    assert weigh(400, pieces=7, false=false).decided_at == ledger.decided_at
+    gate = weigh(400, false=false)
+    assert gate.status == status
+    assert gate.low < false / 100 < gate.high
+    assert (gate.high <= 0.075, gate.low >= 0.075) == (status == "pass", status == "fail")
+    assert weigh(400, pieces=7, false=false).decided_at == gate.decided_at
 
 
 def test_not_finding_a_fault_is_not_a_pass():
@@ -32,21 +32,21 @@ def test_not_finding_a_fault_is_not_a_pass():
 
 
 def test_failures_stand_in_the_way_of_a_pass_and_never_convict():
-    ledger = weigh(2000, false=4, failed=[1] + [0] * 9)
-    assert ledger.status == "undecided"
-    assert ledger.estimate == pytest.approx(0.04)
+    gate = weigh(2000, false=4, failed=[1] + [0] * 9)
+    assert gate.status == "undecided"
+    assert gate.estimate == pytest.approx(0.04)
 
 
 def test_replicates_that_test_no_null_feature_do_not_dilute_the_rate():
-    ledger = weigh(500, PER_TEST, nulls=[0] * 9 + [10], positives=[0] * 9 + [3])
-    assert (ledger.status, ledger.estimate) == ("fail", pytest.approx(0.3))
+    gate = weigh(500, PER_TEST, nulls=[0] * 9 + [10], positives=[0] * 9 + [3])
+    assert (gate.status, gate.estimate) == ("fail", pytest.approx(0.3))
 
 
 @pytest.mark.parametrize(("later", "status"), [(12, "undecided"), (200, "fail")])
 def test_a_pass_does_not_outlast_the_evidence_for_it(later, status):
-    ledger = weigh(100, false=0)
-    assert ledger.status == "pass"
+    gate = weigh(100, false=0)
+    assert gate.status == "pass"
     wrong = np.zeros(later, OUTCOME)
     wrong["discoveries"] = wrong["false"] = 1
-    ledger.add(wrong)
-    assert (ledger.status, ledger.estimate > ledger.bound) == (status, True)
+    gate.add(wrong)
+    assert (gate.status, gate.estimate > gate.bound) == (status, True)

@@ -1,6 +1,6 @@
-"""Saved evidence, from which an interrupted or undecided check continues.
+"""Saved outcomes, from which an interrupted or undecided run continues.
 
-The referee is a deterministic function of its replicates' outcomes, so resuming is replaying them.
+Every result is a deterministic function of its replicates' outcomes, so resuming is replaying them.
 An outcome is replayed only if it is as it was written, and its run succeeded. A failure may have
 had a cause that is gone, such as a busy machine, a full disk or a missing package.
 """
@@ -8,24 +8,26 @@ had a cause that is gone, such as a busy machine, a full disk or a missing packa
 import hashlib
 import zlib
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrant.claims.outcome import OUTCOME, Outcomes
+Outcomes: TypeAlias = NDArray[Any]
+"""One record per replicate. Its field `failed` is 1 if the method failed on it, and else 0."""
 
 FORMAT = 2
-_RECORD = np.dtype([("outcome", OUTCOME), ("checksum", "<u8")])
 _WRITTEN = 1 << 32
 """Set in every checksum, so that a record of zeros never has the right one."""
 
 
-class Journal:
-    """The outcomes of one method on one stream of draws, as fixed-size records in index order."""
+class ReplicateCache:
+    """The outcomes of one method in one scenario, as fixed-size records in index order."""
 
-    def __init__(self, folder: Path, terms: object) -> None:
+    def __init__(self, folder: Path, terms: object, dtype: np.dtype[Any]) -> None:
         """`terms` is everything that the outcomes depend on; other terms get another file."""
-        self._key = hashlib.sha256(repr((terms, OUTCOME)).encode()).hexdigest()[:32]
+        self._record = np.dtype([("outcome", dtype), ("checksum", "<u8")])
+        self._key = hashlib.sha256(repr((terms, dtype)).encode()).hexdigest()[:32]
         self._path = folder / f"{self._key}.v{FORMAT}"
         folder.mkdir(parents=True, exist_ok=True)
         self._path.touch()
@@ -40,13 +42,13 @@ class Journal:
 
     def saved(self, start: int, count: int) -> tuple[Outcomes, NDArray[np.bool_]]:
         """`count` outcomes, and which of them may be replayed."""
-        size = max(count, 0) * _RECORD.itemsize
+        size = max(count, 0) * self._record.itemsize
         with self._path.open("rb") as file:
-            file.seek(start * _RECORD.itemsize)
+            file.seek(start * self._record.itemsize)
             content = file.read(size)
-        records = np.frombuffer(content.ljust(size, b"\0"), _RECORD)
+        records = np.frombuffer(content.ljust(size, b"\0"), self._record)
         outcomes, usable = records["outcome"].copy(), np.zeros(len(records), bool)
-        whole = len(content) // _RECORD.itemsize
+        whole = len(content) // self._record.itemsize
         usable[:whole] = records["checksum"][:whole] == self._checksums(start, outcomes[:whole])
         return outcomes, usable & (outcomes["failed"] == 0)
 
@@ -56,8 +58,8 @@ class Journal:
         return outcomes[: np.argmin(np.r_[usable, False])]
 
     def write(self, start: int, outcomes: Outcomes) -> None:
-        records = np.zeros(len(outcomes), _RECORD)
+        records = np.zeros(len(outcomes), self._record)
         records["outcome"], records["checksum"] = outcomes, self._checksums(start, outcomes)
         with self._path.open("r+b") as file:
-            file.seek(start * _RECORD.itemsize)
+            file.seek(start * self._record.itemsize)
             file.write(records.tobytes())
