@@ -1,11 +1,16 @@
 from . import evidence as evidence
 from . import steps as steps
 from .api.bench import bench as bench
+from .api.draws import draws as draws
 from .api.power import power as power
 from .api.sbc import sbc as sbc
+from .api.studies import certify as certify
+from .api.studies import estimate as estimate
 from .api.verbs import check as check
 from .api.verbs import compare as compare
 from .api.verbs import permute as permute
+from .core.measures import Loss as Loss
+from .core.measures import Measure as Measure
 from .errors import InputError as InputError
 from .grids.result import Bench as Bench
 from .methods.custom import jax_method as jax_method
@@ -14,6 +19,8 @@ from .referee.comparison import Comparison as Comparison
 from .referee.parts import Parts as Parts
 from .referee.power import Power as Power
 from .referee.sbc import Calibration as Calibration
+from .referee.studies import Certification as Certification
+from .referee.studies import Estimates as Estimates
 from .referee.verdict import Verdict as Verdict
 from .runners.external import external as external
 from .runners.resolve import on_cluster as on_cluster

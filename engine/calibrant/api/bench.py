@@ -12,7 +12,6 @@ from rich.console import Console
 
 from calibrant import device as devices
 from calibrant.api.options import StudyOptions, load_study
-from calibrant.errors import InputError
 from calibrant.grids.result import Bench, Drawn, tables
 from calibrant.referee.summary import summarise, versions
 from calibrant.report import bench_files, writer
@@ -27,13 +26,6 @@ CELLS = "cells"
 
 def _load(data: Any, samples: Any, options: dict[str, Any]) -> Study:
     return load_study(data, samples, cast(StudyOptions, options), StudyOptions)
-
-
-def _require_own(out: Path) -> None:
-    """A grid goes on where it stopped, but takes over no other verb's folder."""
-    others = {*writer.RECORDS, writer.EVIDENCE} - {writer.BENCH}
-    if any((out / name).exists() for name in others):
-        raise InputError(f"{out} holds the results of something else. Give another --out.")
 
 
 def bench(
@@ -66,9 +58,7 @@ def bench(
         watcher = stack.enter_context(progress_bar(Console(stderr=True, quiet=quiet)))
         with chdir(home):
             run = Run(read, origin, _load)
-        if folder:
-            _require_own(folder)
-            stack.enter_context(writer.claimed(folder, resume=True))
+        stack.enter_context(writer.continued(folder, writer.BENCH))
         cells = run.measure(folder and folder / CELLS, device, scheduler, watcher)
         result = Bench(
             *tables(cells, read.claim),

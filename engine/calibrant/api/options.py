@@ -27,8 +27,8 @@ Sheet: TypeAlias = pd.DataFrame | str | PathLike[str] | None
 Columns: TypeAlias = str | Sequence[str]
 
 
-class StudyOptions(TypedDict):
-    """The options of every verb. They mean what the command's options of the same name do."""
+class DesignOptions(TypedDict):
+    """How to read a study. They mean what the command's options of the same name do."""
 
     test: NotRequired[str | None]
     within: NotRequired[Mapping[str, object] | None]
@@ -42,6 +42,11 @@ class StudyOptions(TypedDict):
     where: NotRequired[Mapping[str, object] | None]
     layer: NotRequired[str | None]
     kind: NotRequired[Kind | None]
+
+
+class StudyOptions(DesignOptions):
+    """The options of every verb that reports on a study."""
+
     seed: NotRequired[int]
     device: NotRequired[str | None]
     out: NotRequired[str | PathLike[str] | None]
@@ -90,7 +95,7 @@ def _texts(values: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(str, many)))  # type: ignore[call-overload]
 
 
-def load_study(data: Any, samples: Sheet, options: StudyOptions, known: type) -> Study:
+def load_study(data: Any, samples: Sheet, options: DesignOptions, known: type) -> Study:
     for name in options.keys() - known.__annotations__.keys():
         raise unknown("option", name, known.__annotations__)
     within = [(name, str(value)) for name, value in (options.get("within") or {}).items()]

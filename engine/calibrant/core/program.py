@@ -15,6 +15,7 @@ import jax
 
 _REVISION = jax.make_user_context()
 _CALLS_PYTHON = re.compile(r"custom_call @\w*callback")
+_LAPACK = re.compile(r"lapack_|blas_|stablehlo\.(triangular_solve|cholesky)")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ def program(function: Callable[..., Any], *arguments: Any) -> str:
     text: str = jax.jit(Revision(function), keep_unused=True).lower(*arguments).as_text()
     # What a call back into Python does cannot be seen, so such a program never equals another.
     return text + uuid4().hex if _CALLS_PYTHON.search(text) else text
+
+
+def calls_lapack(text: str) -> bool:
+    """On a CPU, JAX deadlocks if every core is in a batched call to it."""
+    return _LAPACK.search(text) is not None
 
 
 def digest(text: str) -> str:

@@ -2,7 +2,6 @@
 
 import inspect
 import marshal
-import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from calibrant.core.program import Revision, digest, program
+from calibrant.core.program import Revision, calls_lapack, digest, program
 from calibrant.device import on_cpu
 from calibrant.errors import InputError
 from calibrant.methods.batched import DeviceMethod, DeviceRunner, Model, model_of, with_params
@@ -23,7 +22,6 @@ from calibrant.methods.protocol import Batch, Draws, Identity, Method, Result, R
 from calibrant.methods.validation import Validated
 from calibrant.study import Study
 
-_LAPACK = re.compile(r"lapack_|blas_|stablehlo\.(triangular_solve|cholesky)")
 _TURN = threading.Lock()
 
 
@@ -130,7 +128,7 @@ class JaxMethod:
         with current.prepare(study, level) as unchecked:
             assert isinstance(unchecked, DeviceRunner)
             runner = Validated(replace(unchecked, model=model))
-            yield _InTurn(runner) if on_cpu() and _LAPACK.search(text) else runner
+            yield _InTurn(runner) if on_cpu() and calls_lapack(text) else runner
 
 
 def as_run_on(method: Method, study: Study, level: float) -> Method:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from math import nan
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
+from calibrant.core.certify import Decision as Decision
 from calibrant.core.gate import Gate, Point
 from calibrant.core.sequential import Status
 from calibrant.findings.finding import Finding
@@ -14,8 +15,6 @@ from calibrant.methods.protocol import Identity
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario
 from calibrant.study import Design
-
-Decision = Literal["CERTIFY", "REVISE", "ESCALATE"]
 
 
 @dataclass(frozen=True)

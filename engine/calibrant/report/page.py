@@ -4,16 +4,12 @@ A notebook shows the same page. Results are plain data from lower layers, so the
 `_repr_html_` here.
 """
 
-import re
 from functools import cache
 from typing import TYPE_CHECKING
 
 from calibrant.findings import catalogue
-from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison
 from calibrant.referee.parts import Parts
-from calibrant.referee.power import Power
-from calibrant.referee.sbc import Calibration
 from calibrant.referee.verdict import Verdict
 from calibrant.report import words
 
@@ -51,20 +47,3 @@ def html(result: Verdict | Parts | Comparison) -> str:
         return templates().get_template("split.html").render(split=result)
     name = "verdict" if isinstance(result, Verdict) else "comparison"
     return templates().get_template(f"{name}.html").render({name: result})
-
-
-def embedded(result: Verdict | Parts | Comparison | Permuted | Power | Calibration) -> str:
-    """The page without its frame. The classes keep MathJax from reading a name as a formula."""
-    from calibrant.report import simulated  # late, as it imports this
-
-    if isinstance(result, Permuted | Calibration):
-        name = "permuted" if isinstance(result, Permuted) else "calibration"
-        whole = templates().get_template(f"{name}.html").render(result=result)
-    else:
-        whole = simulated.html(result) if isinstance(result, Power) else html(result)
-    inner = "".join(found[0] for found in re.finditer(r"(?s)<(style|main)\b.*?</\1>", whole))
-    return f'<div class="tex2jax_ignore mathjax_ignore">{inner}</div>'
-
-
-for _result in (Verdict, Parts, Comparison, Permuted, Power, Calibration):
-    _result._repr_html_ = embedded  # type: ignore[union-attr]

@@ -1,9 +1,12 @@
-"""The files of a power analysis, and of a simulation-based calibration."""
+"""The files of a power analysis, a simulation-based calibration, and a simulation study."""
 
 from pathlib import Path
 
+import pandas as pd
+
 from calibrant.referee.power import Power
 from calibrant.referee.sbc import Calibration
+from calibrant.referee.studies import Certification, Estimates
 from calibrant.report import page, record, writer
 from calibrant.report import power as wording
 
@@ -20,4 +23,18 @@ def write(result: Power | Calibration, out: Path) -> None:
     if isinstance(result, Power):
         name, files = writer.POWER, {writer.PAGE: writer.encoded(html(result))}
     files[name] = writer.encoded(record.dumps(record.plain(result), files))
+    writer.publish(lambda: files, out)
+
+
+def _tab_separated(table: pd.DataFrame) -> bytes:
+    return writer.encoded(table.to_csv(sep="\t", na_rep="NA", index=False, lineterminator="\n"))
+
+
+def write_study(result: Estimates | Certification, out: Path) -> None:
+    name, files = writer.CERTIFY, {record.RESULTS: _tab_separated(result.table)}
+    body = {key: value for key, value in vars(result).items() if not hasattr(value, "columns")}
+    if isinstance(result, Estimates):
+        name, files[writer.DIFFERENCES] = writer.ESTIMATE, _tab_separated(result.differences)
+        body["failures"] = result.failures.astype(str).to_dict("records")
+    files[name] = writer.encoded(record.dumps(body, files))
     writer.publish(lambda: files, out)

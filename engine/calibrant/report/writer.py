@@ -26,9 +26,10 @@ from calibrant.report.lock import LOCK, exclusive
 EVIDENCE, EARLIER = "evidence", "earlier"
 PAGE, _TABLE = "report.html", "compare.tsv"
 POWER, SBC, BENCH = "power.json", "sbc.json", "bench.json"
-LOSSES, PLOTS = "losses.parquet", "plots.pdf"
-RECORDS = (record.VERDICT, record.COMPARISON, record.PERMUTED, POWER, SBC, BENCH)
-_OUTPUTS = (*RECORDS, PAGE, _TABLE, record.RESULTS, hidden_factor.FILE, LOSSES, PLOTS)
+ESTIMATE, CERTIFY = "estimate.json", "certify.json"
+LOSSES, PLOTS, DIFFERENCES = "losses.parquet", "plots.pdf", "differences.tsv"
+RECORDS = (record.VERDICT, record.COMPARISON, record.PERMUTED, POWER, SBC, BENCH, ESTIMATE, CERTIFY)
+_OUTPUTS = (*RECORDS, PAGE, _TABLE, record.RESULTS, hidden_factor.FILE, LOSSES, PLOTS, DIFFERENCES)
 """Records first: one never outstays the files that it vouches for."""
 
 
@@ -145,6 +146,15 @@ def claimed(out: Path | None, resume: bool = False) -> Iterator[None]:
                 stack.enter_context(exclusive(stack.enter_context((out / LOCK).open("a")), out))
                 if not resume:
                     _require_unused(out)
+        yield
+
+
+@contextmanager
+def continued(out: Path | None, own_record: str) -> Iterator[None]:
+    """As `claimed`, for a verb that goes on where it stopped but takes over no other's folder."""
+    if out and any((out / name).exists() for name in {*RECORDS, EVIDENCE} - {own_record}):
+        raise InputError(f"{out} holds the results of something else. Give another --out.")
+    with claimed(out, resume=True):
         yield
 
 

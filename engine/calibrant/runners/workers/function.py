@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
+from uuid import uuid4
 
 import cloudpickle
 
@@ -60,6 +61,22 @@ def _pickled(function: Callable[..., Any], module: Any) -> tuple[bytes, list[Pat
     return code.getvalue(), sorted(filter(Path.is_file, files))
 
 
+def _digest(code: bytes, imported: list[Path]) -> str:
+    return hashlib.sha256(b"".join([code, *Project.of(imported, False).code.values()])).hexdigest()
+
+
+def fingerprint(value: Any) -> str:
+    """A hash of a function or any other value, and of the user's code that it reaches.
+
+    What cannot be pickled cannot be known again, so its hash equals no other.
+    """
+    inner = value.func if isinstance(value, partial) else value
+    try:
+        return _digest(*_pickled(value, sys.modules.get(getattr(inner, "__module__", ""))))
+    except (pickle.PicklingError, TypeError, ValueError, RuntimeError):
+        return uuid4().hex
+
+
 def function_form(function: Callable[..., Any]) -> Form:
     inner = function.func if isinstance(function, partial) else function
     name = getattr(inner, "__name__", type(inner).__name__)
@@ -82,5 +99,4 @@ def function_form(function: Callable[..., Any]) -> Form:
         return call_task(study, orders, annotate=True)
 
     description = (inspect.getdoc(inner) or "A Python function.").partition("\n\n")[0]
-    digest = hashlib.sha256(b"".join([code, *Project.of(imported, False).code.values()]))
-    return Form(Identity(name, description, digest.hexdigest()), task)
+    return Form(Identity(name, description, _digest(code, imported)), task)

@@ -1,0 +1,74 @@
+"""draws."""
+
+from collections.abc import Iterator
+from typing import Any, Unpack, get_args
+
+import jax
+import numpy as np
+import pandas as pd
+
+from calibrant import device as devices
+from calibrant.api.options import DesignOptions, Sheet, load_study
+from calibrant.errors import unknown
+from calibrant.nulls import family_of
+from calibrant.nulls.signal import Name
+from calibrant.referee.power import require_whole
+from calibrant.referee.settings import Settings
+from calibrant.referee.stream import Scenario, Stream
+from calibrant.runners.workers.arguments import arguments
+from calibrant.runners.workers.inside.exchange import to_arguments
+from calibrant.runners.workers.pool import seeded
+
+
+def draws(
+    data: Any,
+    samples: Sheet = None,
+    *,
+    count: int = 1,
+    null: str | None = None,
+    signal: Name = "matched",
+    seed: int = 0,
+    device: str | None = None,
+    **options: Unpack[DesignOptions],
+) -> Iterator[tuple[Any, pd.DataFrame, pd.Series]]:
+    """The draws on which `check` judges a method, each as `(data, samples, truth)`.
+
+    `data` and `samples` are what `analyze(data, samples)` would be given. `truth` is each feature's
+    planted effect, on the scale that methods report (log2 for counts). Zero marks a null feature,
+    and NaN one that is not scored.
+
+    Args:
+        count: How many draws to give.
+        null: Which of the study's nulls to draw from. By default its first, such as "relabelled".
+        signal: What to plant: effects like the real ones ("matched"), "standard" or "strong" ones,
+            or "none".
+
+    >>> import calibrant
+    >>> from calibrant.simulate.bulk import bulk
+    >>> counts, sheet, _ = bulk((6, 6), 400)
+    >>> for data, samples, truth in calibrant.draws(counts, sheet, test="condition", signal="none"):
+    ...     print(data.shape, (truth != 0).sum())
+    (400, 12) 0
+    """
+    require_whole("count", count, 1)
+    if signal not in get_args(Name):
+        raise unknown("signal", signal, get_args(Name))
+    study, chosen = load_study(data, samples, options, DesignOptions), devices.choose(device)
+    with jax.default_device(chosen):
+        stream = Stream(family_of(study), Settings(seed=seed), chosen)
+    if (null := null or stream.names[0]) not in stream.nulls.names:
+        raise unknown("null of this study called", null, stream.nulls.names)
+    scenario, record = Scenario(null, signal), arguments(study, annotate=True)
+
+    def each() -> Iterator[tuple[Any, pd.DataFrame, pd.Series]]:
+        size = stream.driver.batch
+        for first in range(0, count, size):
+            with jax.default_device(chosen):
+                batch, effects = stream.draw(scenario, first, size)
+            wanted = np.asarray(effects)[: count - first]
+            for (draw, _), effect in zip(seeded(batch), wanted, strict=False):
+                truth = pd.Series(0.0, study.data.index, name="truth")
+                truth[study.varying] = effect
+                yield *to_arguments(record(draw)), truth
+
+    return each()

@@ -1,0 +1,68 @@
+"""Choosing where each cell of a simulation study runs. A cell is one value of each parameter."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeAlias
+
+import jax
+import numpy as np
+
+from calibrant.core.functions import Params, SimulationStudy
+from calibrant.core.on_device import Compiled, OnDevice, UntraceableError
+from calibrant.core.on_host import OnHost
+
+Runnable: TypeAlias = OnDevice | OnHost
+
+
+def _traceable(value: object) -> bool:
+    """Whole numbers, texts and the like often set a shape or choose a branch, so are not traced."""
+    array = isinstance(value, np.ndarray | jax.Array) and value.dtype.kind in "biuf"
+    return array or isinstance(value, float)
+
+
+def _signature(static: Params, traced: Params) -> Hashable:
+    plain = int | float | str | None
+    return (
+        *((n, type(v), v if isinstance(v, plain) else id(v)) for n, v in static.items()),
+        *((n, np.shape(v), str(getattr(v, "dtype", ""))) for n, v in traced.items()),
+    )
+
+
+class Cells:
+    """Cells that differ only in floats or in the values of arrays share one compiled program."""
+
+    def __init__(
+        self,
+        study: SimulationStudy,
+        seed: int,
+        device: Any,
+        fingerprint: Callable[[object], str],
+        note: Callable[[str], None],
+    ) -> None:
+        """`note` is told once if the study has to run on the host, and why."""
+        self.study, self._seed, self._device = study, seed, device
+        self._fingerprint, self._note, self._noted = fingerprint, note, False
+        self._compiled: dict[Hashable, Compiled | str] = {}
+        """A program, or why there is none."""
+
+    def _compile(self, params: Params, traced: Params, key: jax.Array) -> Compiled | str:
+        static = {name: value for name, value in params.items() if name not in traced}
+        if (signature := _signature(static, traced)) not in self._compiled:
+            try:
+                self._compiled[signature] = Compiled(self.study, static, traced, key)
+            except UntraceableError as error:
+                self._compiled[signature] = str(error)
+        return self._compiled[signature]
+
+    def prepare(self, params: Params, purpose: str) -> Runnable:
+        """Each `purpose` has draws of its own: what an estimate picked out is certified afresh."""
+        key = self.study.key(self._seed, purpose, params)
+        floats = {name: value for name, value in params.items() if _traceable(value)}
+        # A function that branches on a float needs its value, and so a program for each.
+        for traced in (floats, {}):
+            if isinstance(compiled := self._compile(params, traced, key), Compiled):
+                return OnDevice(compiled, traced, key, self._device)
+        cell = OnHost(self.study, params, key, self._device, self._fingerprint)
+        if not self._noted:
+            self._noted = True
+            self._note(f"Running on the host, since JAX cannot trace the study ({compiled}).")
+        return cell

@@ -1,0 +1,264 @@
+"""A simulation study with functions that JAX cannot trace, run a replicate at a time."""
+
+import pickle
+import random
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from dataclasses import fields, is_dataclass
+from functools import cache, partial
+from numbers import Number
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import jax
+import numpy as np
+
+from calibrant.core.blocks import reduce_block
+from calibrant.core.cache import ReplicateCache
+from calibrant.core.functions import (
+    Function,
+    Params,
+    SimulationStudy,
+    outcome_type,
+    replicate_keys,
+    require_in_range,
+)
+from calibrant.core.on_device import UntraceableError, pure_program, require_keyed
+from calibrant.core.program import Revision
+from calibrant.core.replicates import Driver, Reader, Replicates, Scored
+from calibrant.core.sequential import Floats
+from calibrant.errors import InputError
+
+BLOCK = 32
+"""Replicates in a block. A method that raises on all of the first block is taken to be broken."""
+
+Library = Literal["numpy", "jax"]
+
+
+class _Style(NamedTuple):
+    """Whose arrays a method is given, and whose source of random numbers."""
+
+    data: Library
+    key: Library
+
+
+def holds_nan(value: Any) -> bool:
+    """Raises TypeError on an object that cannot be looked into."""
+    if isinstance(value, dict | list | tuple):
+        return any(map(holds_nan, value.values() if isinstance(value, dict) else value))
+    if is_dataclass(value):
+        return any(holds_nan(getattr(value, field.name)) for field in fields(value))
+    if value is None or isinstance(value, str):
+        return False
+    if not isinstance(value, Number) and not hasattr(value, "__array__"):
+        raise TypeError(f"a {type(value).__name__}")
+    array = np.asarray(value)
+    return bool(np.any(array != array))
+
+
+@contextmanager
+def own_global_randomness() -> Iterator[Callable[[Sequence[int]], None]]:
+    """Gives a way to seed NumPy's and Python's global generators, and restores them afterwards."""
+
+    def seed(words: Sequence[int]) -> None:
+        np.random.seed(words)
+        random.seed(repr(words))
+
+    before = np.random.get_state(), random.getstate()
+    try:
+        yield seed
+    finally:
+        np.random.set_state(before[0])
+        random.setstate(before[1])
+
+
+def _said(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+class OnHost:
+    """One cell of a study. Which library each function wants is found by trying it."""
+
+    def __init__(
+        self,
+        study: SimulationStudy,
+        params: Params,
+        key: jax.Array,
+        device: Any,
+        fingerprint: Callable[[object], str],
+    ) -> None:
+        """`fingerprint` hashes a function or a value, with all the code that it reaches."""
+        self._study, self._params, self._key, self._device = study, params, key, device
+        self._fingerprint, self._words = fingerprint, jax.random.key_data(key).tolist()
+        self.place = "the host"
+        self.errors: dict[str, str] = {}
+        """By method, the text of the first exception that it raised."""
+        self.broken: list[str] = []
+        """The methods that raised on every one of the first replicates."""
+        self.columns = study.columns([np.zeros(())] * len(study.measures))
+        with own_global_randomness() as self._seed:
+            self._draws = self._simulator()
+            first = cache(lambda index: self._draws(index, 1)[0])
+            self._styles = [self._style_of(method, first) for method in study.methods]
+
+    def _source(self, library: Library, index: int, stage: int) -> Any:
+        """The random numbers of a replicate's simulator (stage 0), or of its methods (1)."""
+        if library == "jax":
+            return replicate_keys(self._key, index)[stage]
+        return np.random.default_rng([*self._words, index, stage])
+
+    def _draw_each(self, library: Library, first: int, size: int) -> list[Any]:
+        draws = []
+        for index in range(first, first + size):
+            self._seed([*self._words, index, 2])
+            draws.append(self._study.draw(self._source(library, index, 0), self._params))
+        return draws
+
+    def _batched_simulator(self) -> Callable[[int, int], list[Any]]:
+        """Raises UntraceableError unless the simulator is JAX's."""
+
+        def draw(key: jax.Array, index: jax.Array) -> Any:
+            return self._study.draw(replicate_keys(key, index)[0], self._params)
+
+        pure_program(draw, self._key, np.uint32(0))
+        require_keyed(self._study, self._key, self._params)
+        batched = jax.jit(Revision(jax.vmap(draw, (None, 0))))
+
+        def draws(first: int, size: int) -> list[Any]:
+            indices = np.arange(first, first + max(size, BLOCK), dtype=np.uint32)
+            batch = jax.device_get(batched(self._key, indices))
+            return [jax.tree.map(itemgetter(at), batch) for at in range(size)]
+
+        return draws
+
+    def _simulator(self) -> Callable[[int, int], list[Any]]:
+        with suppress(UntraceableError):
+            return self._batched_simulator()
+        name, causes = self._study.simulator.name, {}
+        for library, given in (("numpy", "a NumPy generator"), ("jax", "a JAX key")):
+            draws = partial(self._draw_each, library)  # type: ignore[arg-type]
+            try:
+                once, again = draws(0, 2), draws(0, 2)
+            except InputError:
+                raise
+            except Exception as error:
+                causes[given] = error
+                continue
+            if pickle.dumps(once) != pickle.dumps(again):
+                raise InputError(
+                    f"'{name}' gives other draws each time, so no result could be reproduced. Take "
+                    "its random numbers from its first argument, which is a NumPy generator."
+                )
+            return draws
+        tries = "".join(f"\nGiven {given}: {_said(error)}" for given, error in causes.items())
+        raise InputError(f"The simulator '{name}' cannot be run.{tries}") from causes["a JAX key"]
+
+    def _result(self, method: Function, style: _Style, data: Any, index: int) -> Any:
+        data = jax.device_put(data) if style.data == "jax" else deepcopy(data)
+        self._seed([*self._words, index, 3])
+        key = self._source(style.key, index, 1) if method.random else None
+        result = method(self._params, data, key=key)
+        if result is None:
+            raise TypeError("it returned None")
+        return result
+
+    def _style_of(self, method: Function, draw: Callable[[int], Any]) -> _Style:
+        """The first style in which it runs on any of the first replicates. Sets `columns` too."""
+        styles = [_Style("numpy", "numpy"), _Style("numpy", "jax"), _Style("jax", "jax")]
+        said: dict[_Style, str] = {}
+        for style in styles if method.random else styles[::2]:
+            for index in range(BLOCK):
+                data, truth = draw(index)
+                try:
+                    result = self._result(method, style, data, index)
+                except Exception as error:
+                    said.setdefault(style, _said(error))
+                    continue
+                if not self._failed(method, result):
+                    self.columns = self._study.columns(self._measured(result, truth))
+                    return style
+            if style not in said:  # it runs, and gives NaN
+                return style
+        self.broken.append(method.name)
+        self.errors[method.name] = "\n".join(dict.fromkeys(said.values()))
+        return styles[0]
+
+    def _failed(self, method: Function, result: Any) -> bool:
+        try:
+            return holds_nan(result)
+        except TypeError as error:
+            raise InputError(
+                f"'{method.name}' returned {error}, in which a NaN could hide. Return the numbers "
+                "that the measures need: alone, or in a tuple, a dict or an array."
+            ) from error
+
+    def _measured(self, result: Any, truth: Any) -> list[Any]:
+        measured = []
+        for score in self._study.scorers:
+            try:
+                value = np.asarray(score(self._params, result, truth))
+                if value.dtype.kind not in "biuf":
+                    raise TypeError(f"it must give numbers, not {value!r}")
+            except Exception as error:
+                raise InputError(f"The measure '{score.name}' fails: {_said(error)}") from error
+            measured.append(value)
+        return measured
+
+    def _row(self, method: Function, style: _Style, drawn: Any, index: int) -> Floats | float:
+        try:
+            result = self._result(method, style, drawn[0], index)
+        except Exception as error:
+            self.errors.setdefault(method.name, _said(error))
+            return np.nan
+        if self._failed(method, result):
+            return np.nan
+        row = np.concatenate([value.ravel() for value in self._measured(result, drawn[1])])
+        if len(row) != len(self.columns):
+            raise InputError("A measure's shape differs between runs. Give it one fixed shape.")
+        return row
+
+    def _work(self, first: int, size: int) -> Scored:
+        methods = list(zip(self._study.methods, self._styles, strict=True))
+        seen = np.zeros(size, outcome_type(len(methods), len(self.columns)))
+        with own_global_randomness() as self._seed:
+            for at, drawn in enumerate(self._draws(first, size)):
+                with suppress(TypeError):  # a truth may be any object, such as a distribution
+                    if holds_nan(drawn[1]):
+                        raise self._study.no_truth()
+                for place, (method, style) in enumerate(methods):
+                    seen["values"][at, place] = self._row(method, style, drawn, first + at)
+        seen["failed"] = np.isnan(seen["values"]).any(axis=(1, 2))
+        require_in_range(self.columns, seen["values"])
+        return Scored(seen, None)
+
+    def replicates(self, saving: tuple[Path, object] | None, total: int = 2**32) -> Reader:
+        """Each replicate's values. `saving` is a folder for them, and what else they depend on."""
+        dtype, saved = outcome_type(len(self._study.methods), len(self.columns)), None
+        if saving:
+            code = [each.function for each in self._study.functions]
+            given = [(name, self._fingerprint(self._params[name])) for name in sorted(self._params)]
+            # The first replicate vouches for what a hash cannot see, such as the files they load.
+            first = self._work(0, 1).outcomes.tobytes()
+            terms = saving[1], list(map(self._fingerprint, code)), given, self._words, first
+            saved = ReplicateCache(saving[0], terms, dtype)
+
+        def work(first: int, size: int) -> Scored:
+            return self._work(first, min(size, total - first))
+
+        return Reader(Replicates(Driver(self._device, BLOCK, BLOCK), work, dtype, BLOCK), saved)
+
+    def blocks(
+        self, total: int, saving: tuple[Path, object] | None
+    ) -> Iterator[tuple[int, Floats]]:
+        """The first `total` replicates, in pieces: how many are done, and the new blocks."""
+        for name in self.broken:
+            raise InputError(
+                f"'{name}' fails on each of the first {BLOCK} replicates.\n{self.errors[name]}"
+            )
+        reader = self.replicates(saving, total)
+        for piece in reader.pieces(total):
+            with np.errstate(invalid="ignore"):
+                block = reduce_block(np.moveaxis(piece["values"], 0, -1))
+            yield reader.taken, block[None]
