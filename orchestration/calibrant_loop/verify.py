@@ -153,7 +153,7 @@ class Verification:
         study = self._study(as_judged({**origin, **paths}, record.read(folder).study))
         recipe = origin["method"]
         if not recipe:
-            return self._unchecked(f"the method of {folder} was a function")
+            return self._unchecked(f"{folder} rests on a function of the user's")
         if "built_in" in recipe:
             method = safe = resolve(built_in_named(recipe["built_in"]), recipe["formula"])
         else:

@@ -61,7 +61,7 @@ def bench(
         stack.enter_context(writer.continued(folder, writer.BENCH))
         cells = run.measure(folder and folder / CELLS, device, scheduler, watcher)
         result = Bench(
-            *tables(cells, read.claim),
+            *tables(cells, read.claim, [loss.name for loss in run.losses]),
             claim=read.claim,
             correction=run.settings.listing,
             replicates=read.replicates,

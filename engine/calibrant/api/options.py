@@ -1,6 +1,6 @@
 """What the verbs share: their options, and the start of a run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from os import PathLike
@@ -12,10 +12,12 @@ import pandas as pd
 from rich.console import Console
 
 from calibrant import device as devices
+from calibrant.core.measures import Loss
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import Correction
 from calibrant.methods.protocol import Method
 from calibrant.referee.hearing import Watcher
+from calibrant.referee.own import Own, is_own
 from calibrant.referee.settings import Settings
 from calibrant.referee.summary import summarise
 from calibrant.report import terminal, writer
@@ -25,6 +27,8 @@ from calibrant.study import Design, Kind, Study, load
 
 Sheet: TypeAlias = pd.DataFrame | str | PathLike[str] | None
 Columns: TypeAlias = str | Sequence[str]
+Nulls: TypeAlias = str | Callable[..., Any] | Sequence[str | Callable[..., Any]]
+Losses: TypeAlias = str | Loss | Sequence[str | Loss]
 
 
 class DesignOptions(TypedDict):
@@ -59,8 +63,9 @@ class TrialOptions(StudyOptions, total=False):
     level: float
     correction: Correction | None
     risk: float
-    null: Columns
-    nulls: Columns
+    null: Nulls
+    nulls: Nulls
+    loss: Losses
     max_replicates: int | None
     batch_size: int | None
     resume: bool
@@ -88,11 +93,15 @@ def one_method(method: MethodLike | None, options: Mapping[str, Any]) -> Method:
     return resolved[0]
 
 
+def several(given: Any) -> list[Any]:
+    """An option that takes one value or a list of them, as a list."""
+    if given is None:
+        return []
+    return list(given) if pd.api.types.is_list_like(given) else [given]
+
+
 def _texts(values: object) -> tuple[str, ...]:
-    if values is None:
-        return ()
-    many = values if pd.api.types.is_list_like(values) else [values]
-    return tuple(dict.fromkeys(map(str, many)))  # type: ignore[call-overload]
+    return tuple(dict.fromkeys(map(str, several(values))))
 
 
 def load_study(data: Any, samples: Sheet, options: DesignOptions, known: type) -> Study:
@@ -141,8 +150,16 @@ def running(study: Study, options: StudyOptions) -> Iterator[tuple[Any, Path | N
             yield device, out, watcher
 
 
+def _nulls(options: TrialOptions) -> list[Any]:
+    return several(options.get("null")) + several(options.get("nulls"))
+
+
+def own_of(options: TrialOptions) -> Own:
+    return Own.of(_nulls(options), several(options.get("loss")))
+
+
 def settings_of(options: TrialOptions) -> Settings:
-    nulls = _texts(options.get("null")) + _texts(options.get("nulls"))
+    nulls = _texts([each for each in _nulls(options) if not is_own(each)])
     given: dict[str, Any] = {**options, "nulls": nulls}
     return Settings(
         **{each.name: given[each.name] for each in fields(Settings) if each.name in given}

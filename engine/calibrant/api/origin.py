@@ -48,4 +48,6 @@ def traced(
         entry |= {key: relative(entry[key], out) for key in _PATHS if entry.get(key)}
     if isinstance(given, str) and names_built_in(given):
         recipe = {"built_in": given, "formula": options.get("formula")}
+    if options.get("loss") or any(check.signal == "own" for check in verdict.checks):
+        recipe = {}  # the method alone would not give this verdict again
     return replace(verdict, origin={**origin, "method": recipe or None})

@@ -15,6 +15,7 @@ import pandas as pd
 from rich.console import Console
 
 from calibrant import device as devices
+from calibrant.api.options import several
 from calibrant.core.cells import Cells
 from calibrant.core.certify import certify_cell
 from calibrant.core.estimate import Mean, estimate_cell
@@ -40,10 +41,6 @@ _MOST_REPLICATES = 2**31
 _CACHE = "replicates"
 
 
-def _several(given: Any) -> list[Any]:
-    return list(given) if pd.api.types.is_list_like(given) else [given]
-
-
 def _plain(value: Any) -> Any:
     """A number of NumPy's or JAX's as one of Python's."""
     scalar = isinstance(value, np.generic | np.ndarray | jax.Array) and not value.ndim
@@ -52,10 +49,10 @@ def _plain(value: Any) -> Any:
 
 def _cells(over: Sweep | None) -> list[dict[str, Any]]:
     if over is None or isinstance(over, Mapping):
-        axes = {name: _several(values) for name, values in (over or {}).items()}
+        axes = {name: several(values) for name, values in (over or {}).items()}
         rows: Any = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     else:
-        rows = over.to_dict("records") if isinstance(over, pd.DataFrame) else _several(over)
+        rows = over.to_dict("records") if isinstance(over, pd.DataFrame) else several(over)
     if not rows or not all(isinstance(r, Mapping) and r.keys() == rows[0].keys() for r in rows):
         raise InputError(
             "`over` takes a dict with a list of values for each parameter, or a table or a list "
@@ -145,8 +142,8 @@ def estimate(
     if isinstance(methods, Mapping):
         named = [(str(name), method) for name, method in methods.items()]
     else:
-        named = [(name_of(method), method) for method in _several(methods)]
-    study, sweep = SimulationStudy.of(simulate, named, _several(measures)), _cells(over)
+        named = [(name_of(method), method) for method in several(methods)]
+    study, sweep = SimulationStudy.of(simulate, named, several(measures)), _cells(over)
     fixed = {name: _plain(value) for name, value in (params or {}).items()}
     for name in fixed.keys() & sweep[0].keys():
         raise InputError(f"'{name}' is in both `over` and `params`. Give it once.")
@@ -229,7 +226,7 @@ def certify(
     start, folder = time.perf_counter(), None if out is None else Path(out)
     _require_counts(seed, "max_replicates", 1 if max_replicates is None else max_replicates, 1)
     settings, name = Settings(risk=risk, seed=int(seed)), name_of(method)
-    study = SimulationStudy.of(simulate, [(name, method)], _several(losses))
+    study = SimulationStudy.of(simulate, [(name, method)], several(losses))
     for each in (each for each in study.measures if not isinstance(each, Loss)):
         raise InputError(f"'{each.name}' has no bound to certify. Make it a Loss, or estimate it.")
     fixed = {name: _plain(value) for name, value in (params or {}).items()}

@@ -17,6 +17,7 @@ from calibrant.api.options import (
     introduce,
     load_study,
     one_method,
+    own_of,
     running,
     settings_of,
 )
@@ -62,7 +63,7 @@ def check(
     verdict for each level of `by`, and for each level against the reference.
     """
     settings, resolved = settings_of(options), one_method(method, options)
-    verdicts, skipped = {}, {}
+    verdicts, skipped, own = {}, {}, own_of(options)
     counter = PartCounter(Console(stderr=True, quiet=options.get("quiet", False)))
     with ExitStack() as stack:
         run = None
@@ -74,7 +75,7 @@ def check(
             if run:
                 introduce(study, options, run[0])
             device, out, watcher = run = run or stack.enter_context(running(study, options))
-            referee = Referee(study, settings, device, options.get("batch_size"))
+            referee = Referee(study, settings, device, options.get("batch_size"), own)
             current = as_run_on(resolved, study, settings.level)
             verdict = referee.judge(current, watcher, out and out / writer.EVIDENCE)
             verdicts[name] = traced(verdict, study, _of_part(options, study, by), method, resolved)
@@ -98,9 +99,9 @@ def compare(
     if len(resolved) < 2:
         raise InputError("A comparison needs at least two methods.")
     study = load_study(data, samples, options, CheckOptions)
-    settings = settings_of(options)
+    settings, own = settings_of(options), own_of(options)
     with running(study, options) as (device, out, watcher):
-        referee = Referee(study, settings, device, options.get("batch_size"))
+        referee = Referee(study, settings, device, options.get("batch_size"), own)
         resolved = [as_run_on(each, study, settings.level) for each in resolved]
         verdicts = [
             referee.judge(each, watcher, out and out / writer.EVIDENCE) for each in resolved

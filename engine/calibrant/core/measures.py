@@ -29,6 +29,9 @@ class Measure:
             kind = type(self).__name__
             raise InputError(f"A {kind} takes a name, and then a function of (result, truth).")
 
+    def __call__(self, result: Any, truth: Any) -> Any:
+        return self.function(result, truth)
+
 
 @dataclass(frozen=True, init=False)
 class Loss(Measure):
@@ -65,5 +68,5 @@ class Loss(Measure):
     def out_of_range(self, value: float) -> InputError:
         return InputError(
             f"The loss '{self.name}' gave {value:g}, and a loss must be from 0 to 1. Rescale it, "
-            "or estimate it as a Measure."
+            "and see that it has a value for every result, an empty one too."
         )

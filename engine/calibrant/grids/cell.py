@@ -1,6 +1,6 @@
 """One cell of a grid: one method's outcomes in one condition, saved as they come."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,9 +19,15 @@ class Label(NamedTuple):
 
 
 class Cell:
-    def __init__(self, label: Label, replicates: int, cache: ReplicateCache | None) -> None:
+    def __init__(
+        self,
+        label: Label,
+        replicates: int,
+        cache: ReplicateCache | None,
+        dtype: np.dtype[Any] = OUTCOME,
+    ) -> None:
         self.label, self._cache = label, cache
-        self.outcomes, saved = np.zeros(replicates, OUTCOME), np.zeros(replicates, bool)
+        self.outcomes, saved = np.zeros(replicates, dtype), np.zeros(replicates, bool)
         if cache:
             self.outcomes, saved = cache.saved(0, replicates)
         self.reused = int(saved.sum())

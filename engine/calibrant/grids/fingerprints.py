@@ -8,7 +8,7 @@ import pandas as pd
 
 from calibrant.methods.defined import file_of
 
-_COMPUTING = "claims", "core", "grids", "methods", "nulls", "numerics", "simulate"
+_COMPUTING = "claims", "core", "grids", "methods", "nulls", "numerics", "referee", "simulate"
 
 
 @cache

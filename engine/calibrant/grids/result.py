@@ -18,6 +18,9 @@ from calibrant.referee.verdict import Summary
 
 _TYPES = {"size": "Int64", "effect": "float64"}
 _COUNTS = "discoveries", "false", "planted"
+_MEASURES = "error", "power", "bias", "coverage", "coverage_null", "false_positives"
+COLUMNS = *Label._fields, *_COUNTS, *_MEASURES, "replicate", "replicates", "failed"
+"""The names that a user's own loss cannot have."""
 
 
 @dataclass(frozen=True)
@@ -72,20 +75,16 @@ class Tables(NamedTuple):
 def _measures(cell: Cell, claim: str) -> dict[str, Floats]:
     seen = cell.outcomes
     error, power = error_and_power(seen, claim)
-    return {
-        "error": error,
-        "power": power,
-        "bias": seen["bias"],
-        "coverage": 1 - suffered(COVERAGE, seen),
-        "coverage_null": 1 - suffered(COVERAGE_OF_ZERO, seen),
-        "false_positives": suffered(PER_TEST, seen),
-    }
+    covered = (1 - suffered(loss, seen) for loss in (COVERAGE, COVERAGE_OF_ZERO))
+    values = error, power, seen["bias"], *covered, suffered(PER_TEST, seen)
+    return dict(zip(_MEASURES, values, strict=True))
 
 
-def tables(cells: Sequence[Cell], claim: str) -> Tables:
+def tables(cells: Sequence[Cell], claim: str, own_losses: Sequence[str] = ()) -> Tables:
     rows, losses = [], []
     for cell in cells:
         seen, measures = cell.outcomes, _measures(cell, claim)
+        measures |= {name: seen["own"][:, at] for at, name in enumerate(own_losses)}
         row = {**cell.label._asdict(), "replicates": len(seen), "failed": int(seen["failed"].sum())}
         for name, values in measures.items():
             moments = Moments.of(values)

@@ -8,20 +8,20 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
-from calibrant.claims.outcome import OUTCOME
 from calibrant.core.cache import ReplicateCache
 from calibrant.errors import InputError
 from calibrant.grids import fingerprints
 from calibrant.grids.cell import Cell, Label
 from calibrant.grids.entrants import Entrant, entrants
 from calibrant.grids.entries import at
-from calibrant.grids.result import Skipped
+from calibrant.grids.result import COLUMNS, Skipped
 from calibrant.grids.scenarios import Loader, World, worlds
 from calibrant.grids.schema import Grid
 from calibrant.grids.work import Job, Piece, Work, any_failure
 from calibrant.methods.custom import as_run_on
 from calibrant.methods.protocol import Identity
 from calibrant.referee.hearing import Watcher
+from calibrant.referee.own import Own, require_free
 from calibrant.referee.settings import Settings
 from calibrant.referee.summary import versions
 from calibrant.referee.verdict import Progress
@@ -64,6 +64,8 @@ class Run:
         self.worlds: list[World] = []
         with at(origin):
             self.settings = Settings(grid.claim, seed=grid.seed, correction=grid.correction)
+            self.losses = Own.of(losses=grid.loss or ()).losses
+            require_free((loss.name for loss in self.losses), COLUMNS, "loss")
         for number, method in enumerate(grid.methods, 1):
             with at(f"{origin}, [[methods]] {number}"):
                 self.entrants += entrants(method)
@@ -74,6 +76,7 @@ class Run:
             with at(f"{origin}, [[scenarios]] {number}"):
                 self.worlds += (new := list(worlds(scenario, grid, load)))
                 _require_distinct(names := [*names, *{each.scenario for each in new}], "scenarios")
+        self._own = [Own(world.own_nulls, self.losses) for world in self.worlds]
         self._prints: dict[tuple[int, int, float], object] = {}
         self.skipped: list[Skipped] = []
         self.identities: dict[str, Identity] = {}
@@ -106,6 +109,8 @@ class Run:
         cells, waiting = [], defaultdict[Job, list[tuple[int, Cell]]](list)
         code, total = (fingerprints.engine(), versions()), self.grid.replicates
         for place, world in enumerate(self.worlds):
+            own = self._own[place]
+            theirs = {each.null: own.terms(each.null) for each in world.conditions}
             each = product(world.conditions, self.levels, enumerate(self.entrants))
             for (null, effect, draws), level, (index, entrant) in each:
                 if (method := self._prints.get((place, index, level))) is None:
@@ -113,8 +118,8 @@ class Run:
                 settings = replace(self.settings, level=level).terms
                 terms = code, world.terms, draws, method, entrant.surroundings, settings
                 label = Label(world.scenario, null, world.size, effect, level, entrant.name)
-                cache = ReplicateCache(folder, terms, OUTCOME) if folder else None
-                cells.append(cell := Cell(label, total, cache))
+                cache = ReplicateCache(folder, (terms, theirs[null]), own.dtype) if folder else None
+                cells.append(cell := Cell(label, total, cache, own.dtype))
                 if cell.missing:
                     job = Job(place, draws, (), cell.missing)
                     if entrant.hosted:
@@ -133,7 +138,8 @@ class Run:
     ) -> list[Cell]:
         cells, shared = self.cells(folder)
         families = [world.family for world in self.worlds]
-        work = Work(families, [each.method for each in self.entrants], self.settings, device)
+        methods = [each.method for each in self.entrants]
+        work = Work(families, self._own, methods, self.settings, device)
         filled = {part: members for job, members in shared for part in _split(job, cluster)}
         done, total = (
             0,

@@ -17,10 +17,12 @@ from calibrant.grids.real import Planted, subsample, two_groups
 from calibrant.grids.schema import Grid, ScenarioEntry, StudyEntry
 from calibrant.methods.batched import with_params
 from calibrant.methods.defined import defined, file_of
-from calibrant.nulls import family_of
+from calibrant.nulls import family_of, signal
 from calibrant.nulls.family import Family
 from calibrant.nulls.simulated import Simulated, null_named
 from calibrant.referee.hearing import critique
+from calibrant.referee.own import Own, is_own
+from calibrant.referee.own_nulls import OwnNull
 from calibrant.referee.power import LARGEST_LOG2, Question
 from calibrant.referee.stream import Scenario
 from calibrant.simulate.model import generate, key_of
@@ -59,6 +61,7 @@ class World:
     terms: object
     """All that its draws depend on, beside the condition and the seed."""
     words: tuple[str, ...]
+    own_nulls: tuple[OwnNull, ...] = ()
 
 
 def _swept(entry: ScenarioEntry, grid: Grid, axis: str, *default: Any) -> list[Any]:
@@ -88,12 +91,13 @@ def _real(name: str, entry: ScenarioEntry, grid: Grid, whole: Study) -> Iterator
             "Size and effect can be swept only for two groups of counts or values. Give this "
             'scenario size = "all" and effect = "matched".'
         )
+    own = Own.of(entry.null or ()).nulls
     for size in (None if size == "all" else size for size in sizes):
         study = subsample(whole, size, grid.seed) if size else whole
         if flaw := critique(study):
             raise InputError(f"{f'At size {size}: ' if size else ''}{flaw.message} {flaw.fix}")
         family = Planted(study, entry.changed) if two_groups(study) else family_of(study)
-        nulls = list(dict.fromkeys(entry.null or family.names))
+        nulls = list(dict.fromkeys(str(n) for n in entry.null or family.names if not is_own(n)))
         for null in set(nulls) - set(family.names):
             raise unknown("null of this study called", null, family.names)
         usual: dict[Any, Any] = {"matched": family.operating(True), 0: "none"}
@@ -103,13 +107,17 @@ def _real(name: str, entry: ScenarioEntry, grid: Grid, whole: Study) -> Iterator
             for null in nulls
             for effect, planting in planted.items()
         )
-        words = family.describe(nulls, usual["matched"] if "matched" in effects else "none")
-        if isinstance(family, Planted) and set(effects) - usual.keys():
+        conditions += tuple(Condition(n.name, None, Scenario(n.name, "own")) for n in own)
+        usual_signal: signal.Name = usual["matched"] if "matched" in effects else "none"
+        words = family.describe(nulls, usual_signal) if nulls else []
+        words += [each.description for each in own]
+        if nulls and isinstance(family, Planted) and set(effects) - usual.keys():
             words.append(
                 f"An effect of one size was planted in {100 * entry.changed:.3g}% of the "
                 f"{family.measured.sum():,} measurable features on average, half of them upwards."
             )
-        yield World(name, size, family, conditions, (_terms(study), entry.changed), tuple(words))
+        terms = _terms(study), entry.changed
+        yield World(name, size, family, conditions, terms, tuple(words), own)
 
 
 def _simulation(

@@ -76,7 +76,7 @@ class StudyEntry(_Table):
 class ScenarioEntry(StudyEntry):
     name: str | None = None
     data: Any = None
-    null: Several[str] | None = None
+    null: Several[Any] | None = None
     model: Any = None
     parameters: Parameters = {}
     features: Annotated[int, Field(ge=20)] | None = None
@@ -92,6 +92,7 @@ class Grid(_Table):
     seed: int = 0
     claim: Literal["fdr", "fwer", "pvalue"] = "fdr"
     correction: Correction | None = None
+    loss: Several[Any] | None = None
     sweep: Sweep = Sweep()
     methods: Annotated[list[MethodEntry], Field(min_length=1)]
     scenarios: Annotated[list[ScenarioEntry], Field(min_length=1)]

@@ -15,6 +15,7 @@ from calibrant.grids import fingerprints
 from calibrant.methods.protocol import Batch, Method, Runner
 from calibrant.nulls.family import Family
 from calibrant.nulls.simulated import Simulated
+from calibrant.referee.own import Own
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario, Stream
 from calibrant.study import Study
@@ -54,8 +55,8 @@ class Piece(NamedTuple):
 class _JobStream(Stream):
     """The one stream, with a runner for each cell of a job, scored at that cell's level."""
 
-    def __init__(self, nulls: Family, settings: Settings, device: Any, job: Job) -> None:
-        super().__init__(nulls, settings, device)
+    def __init__(self, nulls: Family, settings: Settings, device: Any, own: Own, job: Job) -> None:
+        super().__init__(nulls, settings, device, own=own)
         self._each = [replace(settings, level=level) for _, level in job.cells]
         self._stop = 0
         # Elsewhere the truth is not what a method estimates: a variant's test sees its neighbours.
@@ -80,12 +81,15 @@ class _JobStream(Stream):
             kept = ["bias"]
         if self._estimable:
             seen[kept] = score(done._replace(result=result), *terms, "intervals")[kept]
+        seen = self.own.scored(seen, done, effects, self.study, settings)
         return Scored(seen[:count], next(filter(None, done.errors[:count]), None))
 
 
 @dataclass(frozen=True)
 class Work:
     families: Sequence[Family]
+    own: Sequence[Own]
+    """For each family, the user's own nulls and losses."""
     methods: Sequence[Method]
     settings: Settings
     device: str | None
@@ -101,7 +105,8 @@ class Work:
         """In order, a batch at a time."""
         self._require_unchanged(job)
         device = devices.choose(self.device)
-        stream = _JobStream(self.families[job.world], self.settings, device, job)
+        family, own = self.families[job.world], self.own[job.world]
+        stream = _JobStream(family, self.settings, device, own, job)
         with ExitStack() as stack:
             with jax.default_device(device):
                 runners = [

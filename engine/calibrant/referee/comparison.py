@@ -11,7 +11,6 @@ import pandas as pd
 from calibrant.methods.protocol import Method
 from calibrant.referee.hearing import Watcher
 from calibrant.referee.referee import Referee
-from calibrant.referee.stream import Scenario
 from calibrant.referee.summary import curves
 from calibrant.referee.verdict import Curves, Progress, Verdict
 
@@ -60,9 +59,9 @@ def side_by_side(
             for index in ran
         ]
         count = min(32 if any(runner.workers for runner in runners) else 128, settings.budget)
-        total = count * len(stream.names)
-        for before, null in enumerate(stream.names):
-            scenario = Scenario(null, stream.planting(found))
+        scenarios = stream.operating(stream.planting(found))
+        total = count * len(scenarios)
+        for before, scenario in enumerate(scenarios):
             batches = []
             for batch in stream.run(scenario, runners, 0, count):
                 batches.append([scored.outcomes for scored in batch])

@@ -42,7 +42,7 @@ def rule(gates: list[Gate[Scenario]], trial: Trial, reference: Trial, most: int)
     doubtful = None
     while failed := trial.pursue(gates, most):
         for gate in failed:
-            if gate is trial.failures:
+            if gate is trial.failures or gate in trial.own_gates:
                 return Ruling(gate, convicted=True)
             ruling = _confirm(gate, trial, reference)
             if ruling.convicted:

@@ -10,12 +10,13 @@ from calibrant.findings import (
     aliased_design,
     blind_to_signal,
     cause_of,
+    inflated_error,
     method_fails,
     undecided,
     untrusted_null,
 )
 from calibrant.findings.finding import Finding
-from calibrant.findings.inflation import Inflation
+from calibrant.findings.inflation import Inflation, percent
 from calibrant.findings.undeclared_structure import forgotten_unit, uneven_batches
 from calibrant.methods.batched import DeviceMethod
 from calibrant.methods.protocol import Draws, Method, Result
@@ -86,6 +87,17 @@ def _inconclusive(ruling: Ruling, trial: Trial, method: str) -> Finding:
     return (follows_sheet and (aliased_design.partly(study) or uneven_batches(study))) or finding
 
 
+def _by_own_terms(gate: Gate[Scenario], method: str) -> Finding:
+    """The causes that the referee can name are those of its own losses, under its own nulls."""
+    whose = "your own" if gate.scenario.signal == "own" else "the"
+    return inflated_error.FAULT(
+        f"Under {whose} null '{gate.scenario.null}', the {gate.loss.words} for {method} is about "
+        f"{percent(gate.estimate)} (at least {percent(gate.low)}), not {percent(gate.nominal)}.",
+        "This rests on your own null or loss. If that is as you meant it, try a lower level or "
+        "another method.",
+    )
+
+
 def diagnose(ruling: Ruling, trial: Trial, method: Method, observed: Observed) -> Finding:
     gate, name = ruling.gate, method.identity.name
     if gate is trial.failures and ruling.convicted:
@@ -95,4 +107,6 @@ def diagnose(ruling: Ruling, trial: Trial, method: Method, observed: Observed) -
         return _inconclusive(ruling, trial, name)
     if gate is trial.control:
         return blind_to_signal.explain(name, trial.stream.study.design.test, gate.estimate)
+    if gate in trial.own_gates or gate.scenario.signal == "own":
+        return _by_own_terms(gate, name)
     return cause_of(_inflation(gate, trial, method, observed))

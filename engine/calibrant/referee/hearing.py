@@ -88,8 +88,7 @@ class Hearing:
     def _reference(self, trial: Trial) -> Trial:
         """The negative control, on the same draws but always with the claim's own correction."""
         old = trial.stream
-        settings = replace(old.settings, correction=None)
-        stream = Stream(old.nulls, settings, old.device, old.driver.batch)
+        stream = old.like(old.nulls, replace(old.settings, correction=None))
         method = reference_of(stream)
         runner = self.stack.enter_context(method.prepare(stream.study, stream.settings.level))
         return Trial(stream, runner, trial.planting, watch=self._watch_reference)
@@ -113,6 +112,9 @@ class Hearing:
         if ruling is None:
             self.stage = "Measuring error rates"
             ruling = rule(trial.gates, trial, reference, settings.budget)
+        if ruling is None and trial.own_gates:
+            most = max(settings.budget_for(gate.nominal, gate.bound) for gate in trial.own_gates)
+            ruling = rule(trial.own_gates, trial, reference, most)
         for scenario in filter(trial.first.__contains__, trial.operating):
             seen = trial.first[scenario]
             reference.extend(scenario, len(seen))

@@ -20,6 +20,7 @@ from calibrant.nulls import family_of
 from calibrant.referee import summary
 from calibrant.referee.hearing import Hearing, Watcher, reference_of
 from calibrant.referee.observed import Observed, observe
+from calibrant.referee.own import NOTHING, Own
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario, Stream, batch_size, real_draws
 from calibrant.referee.trial import Trial
@@ -31,7 +32,8 @@ def _decide(findings: list[Finding], trial: Trial | None, method: Method) -> tup
     if blocking := [finding for finding in findings if finding.verdict]:
         assert blocking[0].verdict
         return blocking[0].verdict, " ".join(finding.message for finding in blocking)
-    assert trial and all(gate.status == "pass" for gate in (trial.control, *trial.gates))
+    assert trial
+    assert all(gate.status == "pass" for gate in (trial.control, *trial.gates, *trial.own_gates))
     claimed = CLAIMS[trial.stream.settings.claim].loss
     worst = max((gate for gate in trial.gates if gate.loss is claimed), key=lambda g: g.estimate)
     reason = (
@@ -41,20 +43,28 @@ def _decide(findings: list[Finding], trial: Trial | None, method: Method) -> tup
     )
     if isinstance(method, DeviceMethod) and method.also_in_r:
         reason += " That is for Calibrant's implementation, not the R package."
-    return "CERTIFY", " ".join([reason, *(finding.message for finding in findings)])
+    notes = trial.stream.own.words, *(finding.message for finding in findings)
+    return "CERTIFY", " ".join(filter(None, [reason, *notes]))
 
 
 class Referee:
     """Judges any number of methods on the same draws of one study."""
 
-    def __init__(self, study: Study, settings: Settings, device: Any, batch: int | None = None):
+    def __init__(
+        self,
+        study: Study,
+        settings: Settings,
+        device: Any,
+        batch: int | None = None,
+        own: Own = NOTHING,
+    ) -> None:
         self.study, self.settings, self.device = study, settings, device
-        self._batch = batch_size(study, device, batch)
+        self._batch, self._own = batch_size(study, device, batch), own
 
     @cached_property
     def stream(self) -> Stream:
         with jax.default_device(self.device):
-            return Stream(family_of(self.study), self.settings, self.device, self._batch)
+            return Stream(family_of(self.study), self.settings, self.device, self._batch, self._own)
 
     def _compile_draws(self, ahead: ThreadPoolExecutor) -> None:
         ahead.submit(self._compile_reference, reference_of(self.stream))
@@ -108,9 +118,7 @@ class Referee:
             findings=tuple(findings),
             curves=hearing.curves if hearing else (),
             reference=hearing.reference_curves if hearing else (),
-            nulls=tuple(self.stream.nulls.describe(self.stream.names, trial.planting))
-            if trial
-            else (),
+            nulls=tuple(self.stream.describe(trial.planting)) if trial else (),
             assumptions=summary.assumptions(self.study),
             study=summary.summarise(self.study),
             method=method.identity,

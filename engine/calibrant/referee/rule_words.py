@@ -87,6 +87,7 @@ def _rate(gate: Gate[Scenario]) -> str:
 
 def _null(nulls: Boundary, gate: Gate[Scenario]) -> str:
     truth = "nothing to find"
+    assert gate.scenario.signal != "own"
     if nulls.rule.estimand == "effect":
         truth = f"a true effect of {nulls.mean_effect(gate.scenario.signal):.3g}"
     labels = "kept" if gate.scenario.null == LABELS_KEPT else "shuffled"

@@ -66,4 +66,7 @@ class Settings:
     @property
     def budget(self) -> int:
         """The most replicates per null."""
-        return self.max_replicates or budget(self.level, TOLERANCE * self.level, self.own_risk)
+        return self.budget_for(self.level, TOLERANCE * self.level)
+
+    def budget_for(self, nominal: float, bound: float) -> int:
+        return self.max_replicates or budget(nominal, bound, self.own_risk)

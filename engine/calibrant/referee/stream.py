@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
 
 from calibrant import device as devices
 from calibrant.claims import CLAIMS
-from calibrant.claims.outcome import OUTCOME, score
+from calibrant.claims.outcome import score
 from calibrant.core.cache import ReplicateCache
 from calibrant.core.replicates import Driver, Reader, Replicates, Scored, key_for
 from calibrant.errors import InputError, some
 from calibrant.methods.protocol import Batch, Draws, Runner
 from calibrant.nulls import signal
 from calibrant.nulls.family import Family
+from calibrant.referee.own import NOTHING, Own, require_free
 from calibrant.referee.settings import Settings
 from calibrant.study import Study
 from calibrant.study.covariates import covariates
@@ -23,7 +24,8 @@ from calibrant.study.covariates import covariates
 
 class Scenario(NamedTuple):
     null: str
-    signal: signal.Name
+    signal: Literal[signal.Name, "own"]
+    """What is planted. A user's own null sees to that itself."""
 
 
 def _room(study: Study, device: Any) -> int:
@@ -58,7 +60,14 @@ def real_draws(study: Study, settings: Settings, size: int) -> Draws:
 class Stream:
     """The draws of one study. Each depends on the seed, the attempt, its scenario and its index."""
 
-    def __init__(self, nulls: Family, settings: Settings, device: Any, batch: int | None = None):
+    def __init__(
+        self,
+        nulls: Family,
+        settings: Settings,
+        device: Any,
+        batch: int | None = None,
+        own: Own = NOTHING,
+    ) -> None:
         self.nulls, self.study, self.settings, self.device = nulls, nulls.study, settings, device
         size = batch_size(nulls.study, device, batch)
         self.driver = Driver(device, size, _room(nulls.study, device))
@@ -70,6 +79,26 @@ class Stream:
             raise InputError(
                 f"The null '{name}' does not apply here. This study has: {some(nulls.names)}."
             )
+        self.own = own
+        require_free((each.name for each in own.nulls), [*nulls.names, "all"], "null")
+        for null in own.nulls:
+            null.require_fitting(self.study)
+        if own and settings.reports in ("auc", "rule"):
+            raise InputError("Your own null or loss needs a claim about a result for each feature.")
+
+    def like(self, nulls: Family, settings: Settings) -> "Stream":
+        """A stream on the same device, with the user's own nulls but without their losses."""
+        return Stream(nulls, settings, self.device, self.driver.batch, Own(self.own.nulls))
+
+    def operating(self, planting: signal.Name) -> list[Scenario]:
+        """The scenarios in which a claim is judged."""
+        built_in = [Scenario(null, planting) for null in self.names]
+        return built_in + [Scenario(each.name, "own") for each in self.own.nulls]
+
+    def describe(self, planting: signal.Name) -> list[str]:
+        """Plain sentences on how the draws were made."""
+        own = [each.description for each in self.own.nulls]
+        return self.nulls.describe(self.names, planting) + own
 
     def planting(self, found: bool) -> signal.Name:
         """What to plant for the gates, given whether anything was found in the real data."""
@@ -77,7 +106,12 @@ class Stream:
 
     def draw(self, scenario: Scenario, start: int, count: int) -> tuple[Draws, jax.Array]:
         indices = np.arange(start, start + count, dtype=np.int32)
-        return self.nulls.draw(*scenario, _key(self.settings, *scenario), indices)
+        key = _key(self.settings, *scenario)
+        if scenario.signal != "own":
+            return self.nulls.draw(scenario.null, scenario.signal, key, indices)
+        null = self.own.null(scenario.null)
+        assert null
+        return null.draw(self.study, key, indices)
 
     def _score(
         self, scenario: Scenario, first: int, runner: int, done: Batch, effects: jax.Array
@@ -85,6 +119,7 @@ class Stream:
         """The batch that starts at replicate `first`, as the runner with this index left it."""
         terms = self.settings.level, self.settings.listing, self.settings.reports
         outcomes = score(done, effects, *terms, strong=scenario.signal == "strong")
+        outcomes = self.own.scored(outcomes, done, effects, self.study, self.settings)
         return Scored(outcomes, next(filter(None, done.errors), None))
 
     def _batch(
@@ -117,6 +152,6 @@ class Stream:
         def work(first: int, size: int) -> Scored:
             return self._batch(scenario, [runner], first, size)[0]
 
-        replicates = Replicates(self.driver, work, OUTCOME, runner.workers)
+        replicates = Replicates(self.driver, work, self.own.dtype, runner.workers)
         # A sparse draw is thinned by the host, which has no time to spare for reading ahead.
         return Reader(replicates, cache, read_ahead=read_ahead and not self.study.sparse)

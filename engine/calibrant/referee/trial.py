@@ -7,7 +7,6 @@ import numpy as np
 
 from calibrant.claims import CLAIMS
 from calibrant.claims.fwer import FWER
-from calibrant.claims.outcome import OUTCOME
 from calibrant.claims.pvalue import FAR_TAIL, PER_TEST
 from calibrant.claims.soundness import MISSED
 from calibrant.core.cache import Outcomes, ReplicateCache
@@ -48,7 +47,7 @@ class Trial(Monitor[Scenario]):
         settings, nulls = stream.settings, stream.names
         claim = CLAIMS[settings.claim]
         self.planting, self.least = planting, _least(stream.study, runner)
-        self.operating = [Scenario(null, planting) for null in nulls]
+        self.operating = stream.operating(planting)
         self.complete = [Scenario(null, "none") for null in nulls]
 
         # Each scenario's losses, and whether each is a gate. The two kinds coincide if nothing is
@@ -57,6 +56,7 @@ class Trial(Monitor[Scenario]):
         rates = (PER_TEST, FAR_TAIL) if claim.reports not in ("auc", "rule") else ()
         for scenarios, gated, shown in (
             (self.operating, claim.with_signal, rates),
+            (self.operating, stream.own.rates, ()),
             (self.complete, claim.without_signal, (FWER,) if claim.reports == "list" else ()),
         ):
             for scenario in scenarios:
@@ -82,7 +82,10 @@ class Trial(Monitor[Scenario]):
             for scenario, losses in plan.items()
             for loss, binding in losses.items()
         ]
-        self.control, *self.gates = (gate for gate in self.measured if gate.binding)
+        self.control, *binding = (gate for gate in self.measured if gate.binding)
+        self.gates = [gate for gate in binding if gate.loss not in stream.own.rates]
+        self.own_gates = [gate for gate in binding if gate.loss in stream.own.rates]
+        """Those of the user's own losses, which no reference method is known to hold."""
         self.first: dict[Scenario, Outcomes] = {}
         weighed = [*self.measured, *self._failures_in.values()]
         super().__init__(weighed, all_failures, self._reader, (self.least, 4096), self._keep)
@@ -102,7 +105,7 @@ class Trial(Monitor[Scenario]):
     def required(self) -> list[Gate[Scenario]]:
         """All that a certificate needs to pass. Failures are a gate wherever a run has failed."""
         failing = (gate for gate in self._failures_in.values() if gate.estimate > 0)
-        return [self.control, *self.gates, *failing]
+        return [self.control, *self.gates, *self.own_gates, *failing]
 
     @property
     def remaining(self) -> int:
@@ -115,9 +118,7 @@ class Trial(Monitor[Scenario]):
 
     def under(self, study: Study) -> "Trial":
         """The same prepared method, on draws that follow another design."""
-        stream = Stream(
-            family_of(study), self.stream.settings, self.stream.device, self.stream.driver.batch
-        )
+        stream = self.stream.like(family_of(study), self.stream.settings)
         return Trial(stream, self.runner, self.planting, self._saving, self._show)
 
     def gate(self, loss: ErrorRate, scenario: Scenario) -> Gate[Scenario]:
@@ -131,8 +132,9 @@ class Trial(Monitor[Scenario]):
             folder, method = self._saving
             study, settings = self.stream.study, self.stream.settings
             terms = method, study.hashes, study.design, study.kind, settings.terms, scenario
-            cache = ReplicateCache(folder, terms, OUTCOME)
-        self.first[scenario] = np.zeros(0, OUTCOME)
+            own = self.stream.own
+            cache = ReplicateCache(folder, (terms, own.terms(scenario.null)), own.dtype)
+        self.first[scenario] = np.zeros(0, self.stream.own.dtype)
         return self.stream.reader(scenario, self.runner, cache, read_ahead=True)
 
     def _keep(self, scenario: Scenario, outcomes: Outcomes) -> None:
@@ -146,5 +148,5 @@ class Trial(Monitor[Scenario]):
 
     def progress(self) -> tuple[Check, ...]:
         """For a progress bar: the gates so far."""
-        gates = self.control, *self.gates
+        gates = self.control, *self.gates, *self.own_gates
         return tuple(Check.of(gate, final=False) for gate in gates if gate.replicates)

@@ -28,7 +28,7 @@ class Check:
     null: str
     """relabelled or labels-kept; for failures, the one in which they are worst, or `all`."""
     signal: str
-    """What was planted: matched, standard, strong, or none for the complete null."""
+    """What was planted: matched, standard, strong, none (the complete null), or a user's own."""
     gate: bool
     """False if it is only reported."""
     status: Status

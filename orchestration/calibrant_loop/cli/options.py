@@ -136,6 +136,10 @@ terms = together(
     budget,
 )
 
+loss = click.option(
+    "--loss", metavar="FILE.py:NAME", multiple=True, help="Add a calibrant.Loss. Repeatable."
+)
+
 trial = together(
     formula,
     correction,

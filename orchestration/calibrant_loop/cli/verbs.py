@@ -83,6 +83,7 @@ def at_most_one(methods: tuple[str, ...]) -> str | None:
 @options.outside
 @options.scheduler
 @options.trial
+@options.loss
 @options.run
 def check(method: tuple[str, ...], **given: Any) -> None:
     """Measure one method's error rate on DATA, and give a verdict."""
@@ -97,6 +98,7 @@ def check(method: tuple[str, ...], **given: Any) -> None:
 @options.outside
 @options.scheduler
 @options.trial
+@options.loss
 @options.run
 def compare(method: tuple[str, ...], **given: Any) -> None:
     """Check several methods on the same draws, side by side."""
