@@ -1,6 +1,5 @@
 """estimate and certify, as a user with no genomics meets them."""
 
-import doctest
 import gc
 import json
 import runpy
@@ -17,8 +16,7 @@ from scipy import stats
 
 import calibrant
 from calibrant import InputError, Loss, Measure
-from calibrant.api import studies
-from calibrant.core import measures, on_device
+from calibrant.core import on_device
 from calibrant.core.blocks import RunningMoments, reduce_block
 from calibrant.core.intervals import Moments
 
@@ -85,12 +83,6 @@ def test_five_looks_have_the_size_that_theory_gives():
     assert (example["naive"].verdict, example["pocock"].verdict) == ("REVISE", "CERTIFY")
     assert "<td>looks</td>" in example["found"]._repr_html_()
     assert "CERTIFY" in example["pocock"]._repr_html_()
-
-
-@pytest.mark.parametrize("module", [measures, studies])
-def test_the_examples_in_the_docstrings(module):
-    failed, tried = doctest.testmod(module)
-    assert tried and not failed
 
 
 def test_blocks_add_up_to_the_moments_of_all_values_however_far_from_zero():

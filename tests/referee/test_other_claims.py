@@ -86,7 +86,7 @@ def test_intervals_on_counts_are_for_log2_fold_changes():
 def test_a_claim_needs_what_it_is_about():
     assert "ci_low" in check("wilcoxon", claim="coverage").reason
     assert "one number" in check("t", claim="auc").reason
-    with pytest.raises(calibrant.InputError, match="needs --test"):
+    with pytest.raises(calibrant.InputError, match="needs `test`"):
         check("t", test=None)
 
 

@@ -1,6 +1,5 @@
 """A user's own nulls and losses in check and bench, and the draws that a user can take out."""
 
-import doctest
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,6 @@ import pytest
 
 import calibrant
 from calibrant import InputError, Loss
-from calibrant.api import draws
 from calibrant.report import record
 from tests.support import check, outcome, small
 
@@ -101,5 +99,3 @@ def test_draws_are_those_that_a_check_judges():
     means = data.T.groupby(samples["condition"], observed=True).mean()
     assert len(taken) == 17 and truth.any()
     np.testing.assert_allclose(result["estimate"], means.iloc[1] - means.iloc[0], atol=1e-4)
-    failed, tried = doctest.testmod(draws)
-    assert tried and not failed

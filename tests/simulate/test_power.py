@@ -13,10 +13,14 @@ from numpyro.distributions import Normal
 from scipy.stats import norm
 
 import calibrant
+from calibrant.core.intervals import Moments
 from calibrant.nulls import simulated
-from calibrant.referee.power import estimate
 from calibrant.report import power as wording
 from calibrant_loop.cli import main
+
+
+def rate(values):
+    return Moments.of(values).wilson()
 
 
 def unit_noise(layout, effects):
@@ -72,9 +76,9 @@ def test_a_method_that_tests_nothing_is_refused():
 
 def test_intervals_cover_a_rare_loss_and_never_collapse():
     tosses = np.random.default_rng(0).random((1000, 100)) < 0.03
-    found = [estimate(row.astype(float)) for row in tosses]
+    found = [rate(row.astype(float)) for row in tosses]
     assert np.mean([each.low <= 0.03 <= each.high for each in found]) > 0.95 - 4 * 0.007
-    assert estimate(np.zeros(100)).high > 0.03
+    assert rate(np.zeros(100)).high > 0.03
 
 
 def test_the_command_fits_data_and_writes_once(tmp_path):
@@ -100,10 +104,10 @@ def test_the_command_fits_data_and_writes_once(tmp_path):
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ({"sizes": [1]}, "--sizes"),
-        ({"sizes": []}, "--sizes"),
-        ({"effect": 0}, "--effect"),
-        ({"target": 1}, "--target"),
+        ({"sizes": [1]}, "`sizes`"),
+        ({"sizes": []}, "`sizes`"),
+        ({"effect": 0}, "`effect`"),
+        ({"target": 1}, "`target`"),
         ({"claim": "auc"}, "fdr, fwer, pvalue"),
         ({"model": "blk"}, "Did you mean 'bulk'"),
         ({"parameters": {"nois": 1}}, "Did you mean 'noise'"),

@@ -12,6 +12,7 @@ from rich.console import Console
 
 from calibrant import device as devices
 from calibrant.api.options import StudyOptions, load_study
+from calibrant.api.public import verb
 from calibrant.grids.result import Bench, Drawn, tables
 from calibrant.referee.summary import summarise, versions
 from calibrant.report import bench_files, writer
@@ -28,6 +29,7 @@ def _load(data: Any, samples: Any, options: dict[str, Any]) -> Study:
     return load_study(data, samples, cast(StudyOptions, options), StudyOptions)
 
 
+@verb
 def bench(
     grid: str | PathLike[str] | Mapping[str, Any],
     *,
@@ -38,9 +40,17 @@ def bench(
 ) -> Bench:
     """Measure each method of a grid in each scenario, over a fixed number of shared draws.
 
-    `grid` is a TOML file, or the same as a dict, in which data, methods and models may be Python
-    objects. With `out`, results are written there, and the cells that it holds are not redone.
-    `scheduler` is the address of a Dask scheduler, whose workers then run the replicates.
+    Args:
+        grid: A TOML file, or the same as a dict, in which data, methods, models, nulls and losses
+            may be Python objects.
+        out: A folder for the results. The cells that it holds already are not redone.
+
+    >>> import calibrant
+    >>> scenario = {"model": "log", "features": 400, "size": 6}
+    >>> grid = {"replicates": 16, "methods": [{"method": "t"}], "scenarios": [scenario]}
+    >>> calibrant.bench(grid).table[["method", "size", "replicates"]]
+      method  size  replicates
+    0      t     6          16
     """
     from calibrant.grids import schema  # late, as these import pydantic
     from calibrant.grids.run import Run

@@ -1,14 +1,15 @@
 """draws."""
 
-from collections.abc import Iterator
-from typing import Any, Unpack, get_args
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, get_args
 
 import jax
 import numpy as np
 import pandas as pd
 
 from calibrant import device as devices
-from calibrant.api.options import DesignOptions, Sheet, load_study
+from calibrant.api.options import Columns, DesignOptions, Sheet, gathered, load_study
+from calibrant.api.public import verb
 from calibrant.errors import unknown
 from calibrant.nulls import family_of
 from calibrant.nulls.signal import Name
@@ -18,8 +19,10 @@ from calibrant.referee.stream import Scenario, Stream
 from calibrant.runners.workers.arguments import arguments
 from calibrant.runners.workers.inside.exchange import to_arguments
 from calibrant.runners.workers.pool import seeded
+from calibrant.study import Kind
 
 
+@verb
 def draws(
     data: Any,
     samples: Sheet = None,
@@ -27,9 +30,20 @@ def draws(
     count: int = 1,
     null: str | None = None,
     signal: Name = "matched",
+    test: str | None = None,
+    levels: Sequence[object] | None = None,
+    within: Mapping[str, object] | None = None,
+    adjust: Columns | None = None,
+    unit: str | None = None,
+    where: Mapping[str, object] | None = None,
+    ignore: Columns | None = None,
+    dismiss: Columns | None = None,
+    factor: Columns | None = None,
+    numeric: Columns | None = None,
+    layer: str | None = None,
+    kind: Kind | None = None,
     seed: int = 0,
     device: str | None = None,
-    **options: Unpack[DesignOptions],
 ) -> Iterator[tuple[Any, pd.DataFrame, pd.Series]]:
     """The draws on which `check` judges a method, each as `(data, samples, truth)`.
 
@@ -50,6 +64,7 @@ def draws(
     ...     print(data.shape, (truth != 0).sum())
     (400, 12) 0
     """
+    options = gathered(DesignOptions, locals())
     require_whole("count", count, 1)
     if signal not in get_args(Name):
         raise unknown("signal", signal, get_args(Name))

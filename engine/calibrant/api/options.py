@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import Any, NotRequired, TypeAlias, TypedDict
+from typing import Any, NotRequired, TypeAlias, TypedDict, TypeVar, cast
 
 import jax
 import pandas as pd
@@ -24,6 +24,8 @@ from calibrant.report import terminal, writer
 from calibrant.report.progress import progress_bar
 from calibrant.runners.resolve import MethodLike, resolve_all
 from calibrant.study import Design, Kind, Study, load
+
+T = TypeVar("T")
 
 Sheet: TypeAlias = pd.DataFrame | str | PathLike[str] | None
 Columns: TypeAlias = str | Sequence[str]
@@ -84,6 +86,11 @@ class ScriptOptions(TypedDict, total=False):
 
 class CheckOptions(TrialOptions, ScriptOptions):
     """The options of `check` and `compare`."""
+
+
+def gathered(kind: type[T], arguments: Mapping[str, Any]) -> T:
+    """Those of a verb's arguments that are options of this kind."""
+    return cast(T, {name: arguments[name] for name in kind.__annotations__})
 
 
 def one_method(method: MethodLike | None, options: Mapping[str, Any]) -> Method:

@@ -1,22 +1,26 @@
 """power."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Unpack, cast
+from os import PathLike
+from typing import Any, cast
 
 import jax
 import numpy as np
 
 from calibrant import device as devices
 from calibrant.api.options import (
+    Columns,
     ScriptOptions,
     Sheet,
     StudyOptions,
     TrialOptions,
+    gathered,
     load_study,
     one_method,
     running,
     settings_of,
 )
+from calibrant.api.public import verb
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import Correction
 from calibrant.methods.custom import as_run_on
@@ -27,6 +31,7 @@ from calibrant.report import simulated
 from calibrant.runners.resolve import MethodLike
 from calibrant.simulate.model import Generative
 from calibrant.simulate.simulation import FEATURES, features_for, from_parameters, from_study
+from calibrant.study import Kind
 
 _NEED_DATA = StudyOptions.__annotations__.keys() - {"seed", "device", "out", "quiet"}
 
@@ -39,6 +44,7 @@ class PowerOptions(StudyOptions, ScriptOptions, total=False):
     batch_size: int | None
 
 
+@verb
 def power(
     data: Any = None,
     samples: Sheet = None,
@@ -53,18 +59,57 @@ def power(
     parameters: Mapping[str, Any] | None = None,
     features: int | None = None,
     cells: int | None = None,
-    **options: Unpack[PowerOptions],
+    test: str | None = None,
+    levels: Sequence[object] | None = None,
+    within: Mapping[str, object] | None = None,
+    adjust: Columns | None = None,
+    unit: str | None = None,
+    where: Mapping[str, object] | None = None,
+    ignore: Columns | None = None,
+    dismiss: Columns | None = None,
+    factor: Columns | None = None,
+    numeric: Columns | None = None,
+    layer: str | None = None,
+    kind: Kind | None = None,
+    formula: str | None = None,
+    claim: str = "fdr",
+    level: float = 0.05,
+    correction: Correction | None = None,
+    batch_size: int | None = None,
+    command: str | Sequence[str] | None = None,
+    writes: str | None = None,
+    sandbox: str | None = None,
+    timeout: float | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    out: str | PathLike[str] | None = None,
+    quiet: bool = False,
 ) -> Power:
     """Measure the power of `method`, and its error rate, at `sizes` units per group.
 
-    A share `changed` of the features moves by `effect`, in log2 for counts. The smallest effect
-    that is found with power `target` is searched for too. With `data` and a design, as for `check`,
-    the built-in model is fitted. Without, `model` is bulk, single-cell or log, and `parameters` set
-    it. In either case `model` may be a NumPyro program `model(layout, effects)`.
+    With `data` and a design, as for `check`, the studies are drawn from a model fitted to it.
+
+    Args:
+        sizes: The numbers of independent units per group.
+        effect: By how much the changed features move, in log2 for counts.
+        changed: The share of the features that change.
+        target: The power at which an effect counts as detectable. The smallest is searched for.
+        replicates: How many studies to draw at each size.
+        model: Without `data`, "bulk", "single-cell" or "log". With or without, it may be a NumPyro
+            program `model(layout, effects)`.
+        parameters: Without `data`, values for the model's parameters.
+        features: How many features to simulate.
+        cells: Samples per unit.
+
+    >>> import calibrant
+    >>> found = calibrant.power(model="log", method="t", sizes=[6], features=400, replicates=16)
+    >>> list(found.table)[:3]
+    ['power', 'power_low', 'power_high']
     """
-    for name in options.keys() - PowerOptions.__annotations__.keys():
-        raise unknown("option", name, PowerOptions.__annotations__)
-    if (claim := options.get("claim", "fdr")) not in LIST_CLAIMS:
+    options = gathered(PowerOptions, locals())
+    if claim not in LIST_CLAIMS:
         raise unknown("claim with a power called", claim, LIST_CLAIMS)
     listed = np.ravel(np.array(sizes, dtype=object)).tolist()
     question = Question(tuple(dict.fromkeys(listed)), effect, changed, target, replicates)
@@ -76,7 +121,7 @@ def power(
         given = {**options, "samples": samples is not None}
         for name in sorted(filter(given.get, _NEED_DATA | {"samples"})):
             raise InputError(f"--{name} describes data, so it needs DATA.")
-        with jax.default_device(devices.choose(options.get("device"))):
+        with jax.default_device(devices.choose(device)):
             terms = parameters or {}, features or FEATURES, cells, settings.seed
             simulation = from_parameters(model or "bulk", *terms)
         study = simulation.of_size(question.sizes[0])[0]
@@ -84,14 +129,14 @@ def power(
         raise InputError("With DATA the model is fitted. Leave out DATA, or --model and --set.")
     else:
         study = load_study(data, samples, options, PowerOptions)
-    with running(study, options) as (device, out, watcher):
+    with running(study, options) as (chosen, folder, watcher):
         if simulation is None:
             assert not isinstance(model, str)
             most = features or features_for(study, claim)
             simulation = from_study(study, model, most, cells, settings.seed)
         resolved = as_run_on(resolved, simulation.of_size(question.sizes[0])[0], settings.level)
-        facts = options.get("batch_size"), None if data is None else summarise(study)
-        result = measure_power(simulation, resolved, question, settings, device, watcher, *facts)
-        if out:
-            simulated.write(result, out)
+        facts = batch_size, None if data is None else summarise(study)
+        result = measure_power(simulation, resolved, question, settings, chosen, watcher, *facts)
+        if folder:
+            simulated.write(result, folder)
     return result

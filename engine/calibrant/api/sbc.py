@@ -11,6 +11,7 @@ from rich.console import Console
 
 from calibrant import device as devices
 from calibrant.api.options import Columns
+from calibrant.api.public import verb
 from calibrant.errors import InputError
 from calibrant.referee.power import require_whole
 from calibrant.referee.sbc import STRIDE, Calibration, calibrate
@@ -24,6 +25,7 @@ def _names(names: Columns) -> Sequence[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
+@verb
 def sbc(
     model: Callable[..., Any],
     *args: Any,
@@ -42,10 +44,27 @@ def sbc(
 ) -> Calibration:
     """Measure whether inference for the NumPyro program `model(*args, **kwargs)` is calibrated.
 
-    Each replicate draws parameters and data from the prior, and fits them. The data are the sites
-    with `obs=`, and any named in `observed`. `infer(key, model, data)` is a JAX function that
-    returns a dict of draws for every latent site; the default is NUTS. `parameters` are the sites
-    to judge, by default all latent ones.
+    Each replicate draws parameters and data from the prior, and fits them.
+
+    Args:
+        model: The NumPyro program.
+        args: Its positional arguments.
+        kwargs: Its keyword arguments.
+        observed: The sites that are data, beside those with `obs=`.
+        parameters: The sites to judge. By default, all latent ones.
+        infer: A JAX function `infer(key, model, data)` that returns a dict of draws for every
+            latent site. By default, NUTS.
+        level: How often the intervals and bounds claim to miss the truth.
+        max_replicates: When to give up, with ESCALATE.
+
+    >>> import calibrant, jax, numpyro
+    >>> from numpyro.distributions import Normal
+    >>> def model():
+    ...     numpyro.sample("y", Normal(numpyro.sample("mean", Normal(0, 1)), 0.1))
+    >>> def too_sure(key, model, data):
+    ...     return {"mean": data["y"] + 0.01 * jax.random.normal(key, (100,))}
+    >>> calibrant.sbc(model, observed="y", infer=too_sure).verdict
+    'REVISE'
     """
     if not callable(model) or not (infer is None or callable(infer)):
         raise InputError("The model must be a NumPyro program, and infer a function.")

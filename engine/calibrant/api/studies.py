@@ -16,6 +16,7 @@ from rich.console import Console
 
 from calibrant import device as devices
 from calibrant.api.options import several
+from calibrant.api.public import verb
 from calibrant.core.cells import Cells
 from calibrant.core.certify import certify_cell
 from calibrant.core.estimate import Mean, estimate_cell
@@ -95,6 +96,7 @@ def _require_counts(seed: int, name: str, replicates: int, least: int) -> None:
         raise InputError(f"{name} can be at most {_MOST_REPLICATES:,}. Add runs with other seeds.")
 
 
+@verb
 def estimate(
     simulate: AnyFunction,
     methods: Mapping[str, AnyFunction] | Sequence[AnyFunction] | AnyFunction,
@@ -123,9 +125,7 @@ def estimate(
         params: Parameters that are the same in every cell.
         replicates: How many draws each cell gets.
         seed: With the simulator's parameters, it fixes every draw.
-        device: "cpu", "gpu" or "tpu". By default, the best that JAX has.
         out: A folder for the tables and for the work so far. The same call resumes from it.
-        quiet: Whether to print no progress.
 
     >>> import calibrant, jax
     >>> def simulate(key, n):
@@ -186,6 +186,7 @@ def _tables(
     )
 
 
+@verb
 def certify(
     simulate: AnyFunction,
     method: AnyFunction,
@@ -212,9 +213,7 @@ def certify(
         max_replicates: When to give up, with ESCALATE. By default, four times what a method at
             its nominal rate needs.
         seed: With the simulator's parameters, it fixes every draw.
-        device: "cpu", "gpu" or "tpu". By default, the best that JAX has.
         out: A folder for the verdict and for the work so far. The same call resumes from it.
-        quiet: Whether to print no progress.
 
     >>> import calibrant, jax
     >>> def simulate(key):

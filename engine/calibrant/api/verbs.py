@@ -1,10 +1,11 @@
 """check, compare and permute."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import zip_longest
-from typing import Any, Unpack
+from os import PathLike
+from typing import Any
 
 from rich.console import Console
 
@@ -12,8 +13,12 @@ from calibrant import device as devices
 from calibrant import permutation
 from calibrant.api.options import (
     CheckOptions,
+    Columns,
+    Losses,
+    Nulls,
     Sheet,
     StudyOptions,
+    gathered,
     introduce,
     load_study,
     one_method,
@@ -23,7 +28,9 @@ from calibrant.api.options import (
 )
 from calibrant.api.origin import traced
 from calibrant.api.parts import PartCounter, studies_of
+from calibrant.api.public import verb
 from calibrant.errors import InputError
+from calibrant.evidence.multiplicity import Correction
 from calibrant.methods.custom import as_run_on
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison, side_by_side
@@ -33,7 +40,7 @@ from calibrant.referee.summary import summarise, versions
 from calibrant.referee.verdict import Progress, Verdict
 from calibrant.report import writer
 from calibrant.runners.resolve import MethodLike, resolve_all
-from calibrant.study import Study
+from calibrant.study import Kind, Study
 
 
 def _of_part(options: CheckOptions, study: Study, by: str | None) -> CheckOptions:
@@ -43,28 +50,66 @@ def _of_part(options: CheckOptions, study: Study, by: str | None) -> CheckOption
     return {**options, "where": where, "levels": levels}
 
 
+@verb
 def check(
     data: Any,
     samples: Sheet = None,
     *,
     method: MethodLike | None = None,
     by: str | None = None,
-    **options: Unpack[CheckOptions],
+    test: str | None = None,
+    levels: Sequence[object] | None = None,
+    within: Mapping[str, object] | None = None,
+    adjust: Columns | None = None,
+    unit: str | None = None,
+    where: Mapping[str, object] | None = None,
+    ignore: Columns | None = None,
+    dismiss: Columns | None = None,
+    factor: Columns | None = None,
+    numeric: Columns | None = None,
+    layer: str | None = None,
+    kind: Kind | None = None,
+    formula: str | None = None,
+    claim: str = "fdr",
+    level: float = 0.05,
+    correction: Correction | None = None,
+    risk: float = 0.01,
+    null: Nulls = (),
+    nulls: Nulls = (),
+    loss: Losses = (),
+    max_replicates: int | None = None,
+    resume: bool = False,
+    batch_size: int | None = None,
+    command: str | Sequence[str] | None = None,
+    writes: str | None = None,
+    sandbox: str | None = None,
+    timeout: float | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    out: str | PathLike[str] | None = None,
+    quiet: bool = False,
 ) -> Verdict | Parts:
     """Measure whether `method` keeps its claim on this study, and return the verdict.
 
-    `data` is a DataFrame of features by samples with its sheet `samples`, an AnnData whose `.obs`
-    is the sheet, or the path of either. `method` is a built-in's name, a script, a plain function
-    `analyze(data, samples)`, a `jax_method`, or FILE.py:FUNCTION; `command` takes its place. The
-    design is `test`, and optionally `levels`, `adjust` and `unit`; `CheckOptions` lists the rest.
-    Nothing is written unless `out` is given.
+    A tested factor of more than two levels, with no `levels`, is split into each level against the
+    reference. Then, or with `by`, the result is a `Parts`. That has the `verdict`, `reason`,
+    `findings`, `discoveries` and `results` of the whole, and each part's own `Verdict`.
 
-    With `by`, or a tested factor of more than two levels and no `levels`, it returns `Parts`: a
-    verdict for each level of `by`, and for each level against the reference.
+    Args:
+        by: Give a verdict for each level of this column, such as the cell type.
+
+    >>> import calibrant
+    >>> from calibrant.simulate.bulk import bulk
+    >>> data, samples, _ = bulk((6, 6), 400, effect=1.5, kind="continuous")
+    >>> calibrant.check(data, samples, test="condition", method="t").verdict
+    'CERTIFY'
     """
+    options = gathered(CheckOptions, locals())
     settings, resolved = settings_of(options), one_method(method, options)
     verdicts, skipped, own = {}, {}, own_of(options)
-    counter = PartCounter(Console(stderr=True, quiet=options.get("quiet", False)))
+    counter = PartCounter(Console(stderr=True, quiet=quiet))
     with ExitStack() as stack:
         run = None
         for name, study in studies_of(data, samples, options, by, counter.announce):
@@ -74,61 +119,134 @@ def check(
                 continue
             if run:
                 introduce(study, options, run[0])
-            device, out, watcher = run = run or stack.enter_context(running(study, options))
-            referee = Referee(study, settings, device, options.get("batch_size"), own)
+            chosen, folder, watcher = run = run or stack.enter_context(running(study, options))
+            referee = Referee(study, settings, chosen, batch_size, own)
             current = as_run_on(resolved, study, settings.level)
-            verdict = referee.judge(current, watcher, out and out / writer.EVIDENCE)
+            verdict = referee.judge(current, watcher, folder and folder / writer.EVIDENCE)
             verdicts[name] = traced(verdict, study, _of_part(options, study, by), method, resolved)
         if not verdicts:
             raise InputError(f"No part can be checked. {next(iter(skipped.values()))}")
         result = verdicts.get("") or Parts(verdicts, skipped)
-        if out:
-            writer.write(result, out)
+        if folder:
+            writer.write(result, folder)
     return result
 
 
+@verb
 def compare(
     data: Any,
     samples: Sheet = None,
     *,
     methods: Sequence[MethodLike] = (),
-    **options: Unpack[CheckOptions],
+    test: str | None = None,
+    levels: Sequence[object] | None = None,
+    within: Mapping[str, object] | None = None,
+    adjust: Columns | None = None,
+    unit: str | None = None,
+    where: Mapping[str, object] | None = None,
+    ignore: Columns | None = None,
+    dismiss: Columns | None = None,
+    factor: Columns | None = None,
+    numeric: Columns | None = None,
+    layer: str | None = None,
+    kind: Kind | None = None,
+    formula: str | None = None,
+    claim: str = "fdr",
+    level: float = 0.05,
+    correction: Correction | None = None,
+    risk: float = 0.01,
+    null: Nulls = (),
+    nulls: Nulls = (),
+    loss: Losses = (),
+    max_replicates: int | None = None,
+    resume: bool = False,
+    batch_size: int | None = None,
+    command: str | Sequence[str] | None = None,
+    writes: str | None = None,
+    sandbox: str | None = None,
+    timeout: float | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    out: str | PathLike[str] | None = None,
+    quiet: bool = False,
 ) -> Comparison:
-    """Check several methods on the same draws. Each verdict is the one that `check` gives."""
+    """Check several methods on the same draws. Each verdict is the one that `check` gives.
+
+    Args:
+        methods: Two or more, each as `check` takes its `method`.
+
+    >>> import calibrant
+    >>> from calibrant.simulate.bulk import bulk
+    >>> data, samples, _ = bulk((6, 6), 400, effect=1.5, kind="continuous")
+    >>> found = calibrant.compare(data, samples, test="condition", methods=["t", "welch"])
+    >>> list(found.table["verdict"])
+    ['CERTIFY', 'CERTIFY']
+    """
+    options = gathered(CheckOptions, locals())
     resolved = [] if isinstance(methods, str) else resolve_all(methods, options)
     if len(resolved) < 2:
         raise InputError("A comparison needs at least two methods.")
     study = load_study(data, samples, options, CheckOptions)
     settings, own = settings_of(options), own_of(options)
-    with running(study, options) as (device, out, watcher):
-        referee = Referee(study, settings, device, options.get("batch_size"), own)
+    with running(study, options) as (chosen, folder, watcher):
+        referee = Referee(study, settings, chosen, batch_size, own)
         resolved = [as_run_on(each, study, settings.level) for each in resolved]
         verdicts = [
-            referee.judge(each, watcher, out and out / writer.EVIDENCE) for each in resolved
+            referee.judge(each, watcher, folder and folder / writer.EVIDENCE) for each in resolved
         ]
         verdicts = [
             traced(verdict, study, options, given, each)
             for verdict, given, each in zip_longest(verdicts, methods, resolved)
         ]
         comparison = side_by_side(referee, resolved, verdicts, watcher)
-        if out:
-            writer.write(comparison, out)
+        if folder:
+            writer.write(comparison, folder)
     return comparison
 
 
+@verb
 def permute(
     data: Any,
     samples: Sheet = None,
     *,
     permutations: int = 9999,
     statistic: str = "t",
-    **options: Unpack[StudyOptions],
+    test: str | None = None,
+    levels: Sequence[object] | None = None,
+    within: Mapping[str, object] | None = None,
+    adjust: Columns | None = None,
+    unit: str | None = None,
+    where: Mapping[str, object] | None = None,
+    ignore: Columns | None = None,
+    dismiss: Columns | None = None,
+    factor: Columns | None = None,
+    numeric: Columns | None = None,
+    layer: str | None = None,
+    kind: Kind | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    out: str | PathLike[str] | None = None,
+    quiet: bool = False,
 ) -> Permuted:
-    """Permutation p-values and max-T for every feature, relabelling as the design allows."""
-    study, seed = load_study(data, samples, options, StudyOptions), options.get("seed", 0)
+    """Permutation p-values and max-T for every feature, relabelling as the design allows.
+
+    Args:
+        permutations: How many relabellings to try. If there are fewer, all are tried.
+        statistic: "t" or "wilcoxon".
+
+    >>> import calibrant
+    >>> from calibrant.simulate.bulk import bulk
+    >>> data, samples, _ = bulk((6, 6), 400, effect=1.5, kind="continuous")
+    >>> len(calibrant.permute(data, samples, test="condition").table)
+    400
+    """
+    options = gathered(StudyOptions, locals())
+    study = load_study(data, samples, options, StudyOptions)
     if not study.design.test:
         raise InputError("Permuting needs the tested column: give --test.")
-    with running(study, options) as (device, out, watcher):
+    with running(study, options) as (chosen, folder, watcher):
         permuted = permutation.permute(
             study,
             permutations,
@@ -136,8 +254,8 @@ def permute(
             lambda done, total: watcher(Progress("permute", "Relabelling", done, total, ())),
             statistic=statistic,
         )
-        facts = {"seed": seed, "device": devices.describe(device), "versions": versions()}
+        facts = {"seed": seed, "device": devices.describe(chosen), "versions": versions()}
         permuted = replace(permuted, provenance={"study": summarise(study), **facts})
-        if out:
-            writer.write(permuted, out)
+        if folder:
+            writer.write(permuted, folder)
     return permuted
