@@ -8,11 +8,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import jax
 import pandas as pd
 import psutil
 import pytest
 from click.testing import CliRunner
 
+import calibrant
 from calibrant import on_cluster
 from calibrant.errors import InputError
 from calibrant.runners.cluster import connect
@@ -125,3 +127,20 @@ def test_a_built_in_and_a_missing_extra_are_explained(grid, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     done = CliRunner().invoke(main, f"bench {grid} {words}")
     assert done.exit_code == 2 and "[cluster]" in done.output
+
+
+def test_a_simulation_study_gives_the_local_results(cluster):
+    def simulate(rng):
+        return rng.random(), None
+
+    def fragile(p):
+        return 1 / 0 if p > 0.99 else p
+
+    terms = simulate, fragile, calibrant.Loss("rejects", lambda p, _: p <= 0.05, nominal=0.05)
+    there = {"scheduler": cluster.scheduler_address}
+    with pytest.warns(UserWarning, match="leave them out"):
+        local, spread = (calibrant.estimate(*terms, replicates=300, **each) for each in ({}, there))
+    assert spread.device == "a Dask cluster" and spread.table.equals(local.table)
+    assert spread.failures.equals(local.failures)
+    with pytest.raises(InputError, match="`scheduler` is for functions that run on the host"):
+        calibrant.certify(lambda key: (jax.random.uniform(key), None), abs, terms[2], **there)

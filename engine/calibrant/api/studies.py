@@ -33,9 +33,11 @@ from calibrant.referee.summary import versions
 from calibrant.referee.verdict import Progress
 from calibrant.report import simulated, terminal, writer
 from calibrant.report.progress import progress_bar
+from calibrant.runners.cluster import connect
+from calibrant.runners.resolve import study_function
 from calibrant.runners.workers.function import fingerprint
 
-AnyFunction: TypeAlias = Callable[..., Any]
+AnyFunction: TypeAlias = Callable[..., Any] | str
 Sweep: TypeAlias = Mapping[str, Iterable[Any]] | Sequence[Mapping[str, Any]] | pd.DataFrame
 
 _MOST_REPLICATES = 2**31
@@ -73,6 +75,7 @@ def _running(
     study: SimulationStudy,
     seed: int,
     device: str | None,
+    scheduler: str | None,
     out: Path | None,
     record: str,
     quiet: bool,
@@ -80,7 +83,12 @@ def _running(
     """Choose the device, reserve the output folder, and show progress."""
     chosen, console = devices.choose(device), Console(stderr=True, quiet=quiet)
     saving = (out / _CACHE, (fingerprints.engine(), versions())) if out else None
-    cells = Cells(study, seed, chosen, fingerprint, lambda note: console.print(terminal.text(note)))
+    serving = None if scheduler is None else connect(scheduler).serving
+
+    def note(text: str) -> None:
+        console.print(terminal.text(text))
+
+    cells = Cells(study, seed, chosen, fingerprint, note, serving)
     with (
         writer.continued(out, record),
         jax.default_device(chosen),
@@ -107,6 +115,7 @@ def estimate(
     replicates: int = 10_000,
     seed: int = 0,
     device: str | None = None,
+    scheduler: str | None = None,
     out: str | PathLike[str] | None = None,
     quiet: bool = False,
 ) -> Estimates:
@@ -114,7 +123,8 @@ def estimate(
 
     If JAX can trace all the functions, replicates are batched and reduced on the device. Otherwise
     they run on the host, where the simulator's first argument is a NumPy generator. A run that
-    raises or gives NaN is left out of the means, and counted in the result's `failures`.
+    raises or gives NaN is left out of the means, and counted in the result's `failures`. A
+    simulator or a method may be named as FILE.py:NAME or FILE.R:NAME.
 
     Args:
         simulate: `simulate(key, **parameters)` returns the pair `(data, truth)`.
@@ -140,24 +150,27 @@ def estimate(
     _require_counts(seed, "replicates", replicates, 2)
     seed, replicates = Settings(seed=int(seed)).seed, int(replicates)
     if isinstance(methods, Mapping):
-        named = [(str(name), method) for name, method in methods.items()]
+        named = [(str(name), study_function(method)) for name, method in methods.items()]
     else:
-        named = [(name_of(method), method) for method in several(methods)]
-    study, sweep = SimulationStudy.of(simulate, named, several(measures)), _cells(over)
+        named = [(name_of(method), method) for method in map(study_function, several(methods))]
+    simulator, sweep = study_function(simulate, simulates=True), _cells(over)
+    study = SimulationStudy.of(simulator, named, several(measures))
     fixed = {name: _plain(value) for name, value in (params or {}).items()}
     for name in fixed.keys() & sweep[0].keys():
         raise InputError(f"'{name}' is in both `over` and `params`. Give it once.")
     study.require_fitting(fixed | sweep[0])
     rows, places, names = [], {}, [name for name, _ in named]
-    with _running(study, seed, device, folder, writer.ESTIMATE, quiet) as (cells, saving, watcher):
+    terms = study, seed, device, scheduler, folder, writer.ESTIMATE, quiet
+    with _running(*terms) as (cells, saving, watcher):
         for before, swept in enumerate(sweep):
 
             def watch(done: int, earlier: int = before * replicates) -> None:
                 total = len(sweep) * replicates
                 watcher(Progress("estimate", "Simulating", earlier + done, total, ()))
 
-            cell = cells.prepare(fixed | swept, "estimate")
-            for mean in estimate_cell(cell, names, replicates, saving, watch):
+            with cells.prepared(fixed | swept, "estimate") as cell:
+                means = estimate_cell(cell, names, replicates, saving, watch)
+            for mean in means:
                 rows.append(swept | mean._asdict() | {"error": cell.errors.get(mean.method, "NaN")})
             places[cell.place] = True
         tables = _tables(pd.DataFrame(rows), list(sweep[0]))
@@ -197,6 +210,7 @@ def certify(
     max_replicates: int | None = None,
     seed: int = 0,
     device: str | None = None,
+    scheduler: str | None = None,
     out: str | PathLike[str] | None = None,
     quiet: bool = False,
 ) -> Certification:
@@ -224,25 +238,25 @@ def certify(
     """
     start, folder = time.perf_counter(), None if out is None else Path(out)
     _require_counts(seed, "max_replicates", 1 if max_replicates is None else max_replicates, 1)
-    settings, name = Settings(risk=risk, seed=int(seed)), name_of(method)
-    study = SimulationStudy.of(simulate, [(name, method)], several(losses))
+    simulator, function = study_function(simulate, simulates=True), study_function(method)
+    settings, name = Settings(risk=risk, seed=int(seed)), name_of(function)
+    study = SimulationStudy.of(simulator, [(name, function)], several(losses))
     for each in (each for each in study.measures if not isinstance(each, Loss)):
         raise InputError(f"'{each.name}' has no bound to certify. Make it a Loss, or estimate it.")
     fixed = {name: _plain(value) for name, value in (params or {}).items()}
     study.require_fitting(fixed)
-    terms = study, settings.seed, device, folder, writer.CERTIFY, quiet
-    with _running(*terms) as (cells, saving, watcher):
-        cell = cells.prepare(fixed, "certify")
+    terms = study, settings.seed, device, scheduler, folder, writer.CERTIFY, quiet
+    with _running(*terms) as (cells, saving, watcher), cells.prepared(fixed, "certify") as cell:
 
         def watch(done: int, expected: int) -> None:
             watcher(Progress(name, "Measuring error rates", done, expected, ()))
 
         judged = certify_cell(cell, risk, max_replicates, saving, watch)
         shown = {n: v if np.isscalar(v) else ... for n, v in fixed.items()}
-        simulator = with_params(study.simulator.name, shown).replace("Ellipsis", "...")
+        source = with_params(study.simulator.name, shown).replace("Ellipsis", "...")
         result = Certification(
             verdict=judged.verdict,
-            reason=reason_for(judged, name, simulator, cell.errors.get(name)),
+            reason=reason_for(judged, name, source, cell.errors.get(name)),
             table=gate_table(judged.gates),
             replicates=judged.failures.replicates,
             failed=round(judged.failures.evidence.total),

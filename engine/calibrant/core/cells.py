@@ -1,6 +1,8 @@
 """Choosing where each cell of a simulation study runs. A cell is one value of each parameter."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any, TypeAlias
 
 import jax
@@ -8,9 +10,12 @@ import numpy as np
 
 from calibrant.core.functions import Params, SimulationStudy
 from calibrant.core.on_device import Compiled, OnDevice, UntraceableError
-from calibrant.core.on_host import OnHost
+from calibrant.core.on_host import OnHost, Team
+from calibrant.errors import InputError
 
 Runnable: TypeAlias = OnDevice | OnHost
+Serving: TypeAlias = Callable[[Callable[[], Any]], AbstractContextManager[Team]]
+"""Sends a cluster's workers a way to open their work, for as long as the context lasts."""
 
 
 def _traceable(value: object) -> bool:
@@ -37,10 +42,12 @@ class Cells:
         device: Any,
         fingerprint: Callable[[object], str],
         note: Callable[[str], None],
+        serving: Serving | None = None,
     ) -> None:
         """`note` is told once if the study has to run on the host, and why."""
         self.study, self._seed, self._device = study, seed, device
         self._fingerprint, self._note, self._noted = fingerprint, note, False
+        self._serving = serving
         self._compiled: dict[Hashable, Compiled | str] = {}
         """A program, or why there is none."""
 
@@ -53,8 +60,7 @@ class Cells:
                 self._compiled[signature] = str(error)
         return self._compiled[signature]
 
-    def prepare(self, params: Params, purpose: str) -> Runnable:
-        """Each `purpose` has draws of its own: what an estimate picked out is certified afresh."""
+    def _cell(self, params: Params, purpose: str) -> Runnable:
         key = self.study.key(self._seed, purpose, params)
         floats = {name: value for name, value in params.items() if _traceable(value)}
         # A function that branches on a float needs its value, and so a program for each.
@@ -66,3 +72,18 @@ class Cells:
             self._noted = True
             self._note(f"Running on the host, since JAX cannot trace the study ({compiled}).")
         return cell
+
+    @contextmanager
+    def prepared(self, params: Params, purpose: str) -> Iterator[Runnable]:
+        """Each `purpose` has draws of its own: what an estimate picked out is certified afresh."""
+        cell = self._cell(params, purpose)
+        if not self._serving:
+            yield cell
+        elif isinstance(cell, OnDevice):
+            raise InputError(
+                "--scheduler is for functions that run on the host, and JAX runs this study on "
+                "this machine's devices. Leave it out."
+            )
+        else:
+            with self._serving(partial(nullcontext, cell.piece)) as cell.team:
+                yield cell

@@ -18,6 +18,8 @@ from calibrant.errors import InputError, unknown
 
 Params = Mapping[str, Any]
 
+KEY_KIND = "threefry2x32"
+"""JAX's default. Some of its samplers, such as Poisson's, take no other."""
 _RANDOM = ("key", "rng")
 """The names by which a method asks for random numbers."""
 
@@ -45,10 +47,13 @@ class Function:
             raise InputError(f"'{name}' must take ({', '.join(positional)}): {error}.") from error
         rest = [each for each in signature.parameters.values() if each.name not in given]
         named = [p for p in rest if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-        self._takes_any = any(each.kind is each.VAR_KEYWORD for each in rest)
         self.random = [each.name for each in named if each.name in _RANDOM]
-        self.names = [each.name for each in named if each.name not in _RANDOM]
-        self.required = [p.name for p in named if p.default is p.empty and p.name in self.names]
+        defaults = {p.name: p.default is not p.empty for p in named if p.name not in _RANDOM}
+        # A function in another language declares its parameters itself.
+        declared: Mapping[str, bool] = getattr(function, "declared", defaults)
+        self._takes_any = declared is defaults and any(p.kind is p.VAR_KEYWORD for p in rest)
+        self.names = list(declared)
+        self.required = [name for name, has_default in declared.items() if not has_default]
 
     def own(self, params: Params) -> dict[str, Any]:
         return {name: params[name] for name in params if self._takes_any or name in self.names}
@@ -121,8 +126,7 @@ class SimulationStudy:
         plain = [
             (n, v if isinstance(v, str) else float(v)) for n, v in own if isinstance(v, Real | str)
         ]
-        # JAX's default kind of key: some of its samplers, such as Poisson's, take no other.
-        return key_for(seed, (purpose, *plain), "threefry2x32")
+        return key_for(seed, (purpose, *plain), KEY_KIND)
 
     def draw(self, key: Any, params: Params) -> tuple[Any, Any]:
         drawn = self.simulator(params, key, key=key)

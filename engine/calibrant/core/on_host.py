@@ -1,23 +1,22 @@
 """A simulation study with functions that JAX cannot trace, run a replicate at a time."""
 
 import pickle
-import random
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from copy import deepcopy
-from dataclasses import fields, is_dataclass
 from functools import cache, partial
-from numbers import Number
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import jax
 import numpy as np
 
+from calibrant import device as devices
 from calibrant.core.blocks import reduce_block
-from calibrant.core.cache import ReplicateCache
+from calibrant.core.cache import Outcomes, ReplicateCache
 from calibrant.core.functions import (
+    KEY_KIND,
     Function,
     Params,
     SimulationStudy,
@@ -25,6 +24,7 @@ from calibrant.core.functions import (
     replicate_keys,
     require_in_range,
 )
+from calibrant.core.host_guards import holds_nan, own_global_randomness
 from calibrant.core.on_device import UntraceableError, pure_program, require_keyed
 from calibrant.core.program import Revision
 from calibrant.core.replicates import Driver, Reader, Replicates, Scored
@@ -34,7 +34,27 @@ from calibrant.errors import InputError
 BLOCK = 32
 """Replicates in a block. A method that raises on all of the first block is taken to be broken."""
 
+
 Library = Literal["numpy", "jax"]
+
+
+class Team(Protocol):
+    """Other processes, each of which holds a copy of the cell."""
+
+    @property
+    def threads(self) -> int: ...
+
+    def submit(self, job: Any, failed: Callable[[Any], bool]) -> Any:
+        """A future for `OnHost.piece(job)`."""
+
+
+class _Piece(NamedTuple):
+    outcomes: Outcomes
+    errors: dict[str, str]
+
+
+def _raised(piece: _Piece) -> bool:
+    return bool(piece.errors) and bool(piece.outcomes["failed"].any())
 
 
 class _Style(NamedTuple):
@@ -42,36 +62,6 @@ class _Style(NamedTuple):
 
     data: Library
     key: Library
-
-
-def holds_nan(value: Any) -> bool:
-    """Raises TypeError on an object that cannot be looked into."""
-    if isinstance(value, dict | list | tuple):
-        return any(map(holds_nan, value.values() if isinstance(value, dict) else value))
-    if is_dataclass(value):
-        return any(holds_nan(getattr(value, field.name)) for field in fields(value))
-    if value is None or isinstance(value, str):
-        return False
-    if not isinstance(value, Number) and not hasattr(value, "__array__"):
-        raise TypeError(f"a {type(value).__name__}")
-    array = np.asarray(value)
-    return bool(np.any(array != array))
-
-
-@contextmanager
-def own_global_randomness() -> Iterator[Callable[[Sequence[int]], None]]:
-    """Gives a way to seed NumPy's and Python's global generators, and restores them afterwards."""
-
-    def seed(words: Sequence[int]) -> None:
-        np.random.seed(words)
-        random.seed(repr(words))
-
-    before = np.random.get_state(), random.getstate()
-    try:
-        yield seed
-    finally:
-        np.random.set_state(before[0])
-        random.setstate(before[1])
 
 
 def _said(error: Exception) -> str:
@@ -92,7 +82,8 @@ class OnHost:
         """`fingerprint` hashes a function or a value, with all the code that it reaches."""
         self._study, self._params, self._key, self._device = study, params, key, device
         self._fingerprint, self._words = fingerprint, jax.random.key_data(key).tolist()
-        self.place = "the host"
+        self.team: Team | None = None
+        """Where the replicates run, if not in this process."""
         self.errors: dict[str, str] = {}
         """By method, the text of the first exception that it raised."""
         self.broken: list[str] = []
@@ -102,6 +93,13 @@ class OnHost:
             self._draws = self._simulator()
             first = cache(lambda index: self._draws(index, 1)[0])
             self._styles = [self._style_of(method, first) for method in study.methods]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrived, (self._study, self._params, self._words, self._fingerprint)
+
+    @property
+    def place(self) -> str:
+        return "a Dask cluster" if self.team else "the host"
 
     def _source(self, library: Library, index: int, stage: int) -> Any:
         """The random numbers of a replicate's simulator (stage 0), or of its methods (1)."""
@@ -219,7 +217,8 @@ class OnHost:
             raise InputError("A measure's shape differs between runs. Give it one fixed shape.")
         return row
 
-    def _work(self, first: int, size: int) -> Scored:
+    def piece(self, indices: range) -> _Piece:
+        first, size = indices.start, len(indices)
         methods = list(zip(self._study.methods, self._styles, strict=True))
         seen = np.zeros(size, outcome_type(len(methods), len(self.columns)))
         with own_global_randomness() as self._seed:
@@ -231,7 +230,17 @@ class OnHost:
                     seen["values"][at, place] = self._row(method, style, drawn, first + at)
         seen["failed"] = np.isnan(seen["values"]).any(axis=(1, 2))
         require_in_range(self.columns, seen["values"])
-        return Scored(seen, None)
+        return _Piece(seen, dict(self.errors))
+
+    def _work(self, total: int, first: int, size: int) -> Scored:
+        wanted = range(first, min(first + size, total))
+        if not self.team:
+            return Scored(self.piece(wanted).outcomes, None)
+        jobs = (wanted[at : at + BLOCK] for at in range(0, len(wanted), BLOCK))
+        pieces = [future.result() for future in [self.team.submit(job, _raised) for job in jobs]]
+        for piece in pieces:
+            self.errors = piece.errors | self.errors
+        return Scored(np.concatenate([piece.outcomes for piece in pieces]), None)
 
     def replicates(self, saving: tuple[Path, object] | None, total: int = 2**32) -> Reader:
         """Each replicate's values. `saving` is a folder for them, and what else they depend on."""
@@ -240,14 +249,12 @@ class OnHost:
             code = [each.function for each in self._study.functions]
             given = [(name, self._fingerprint(self._params[name])) for name in sorted(self._params)]
             # The first replicate vouches for what a hash cannot see, such as the files they load.
-            first = self._work(0, 1).outcomes.tobytes()
+            first = self.piece(range(1)).outcomes.tobytes()
             terms = saving[1], list(map(self._fingerprint, code)), given, self._words, first
             saved = ReplicateCache(saving[0], terms, dtype)
-
-        def work(first: int, size: int) -> Scored:
-            return self._work(first, min(size, total - first))
-
-        return Reader(Replicates(Driver(self._device, BLOCK, BLOCK), work, dtype, BLOCK), saved)
+        # A few blocks for each thread, so that few wait for the slowest.
+        size, work = BLOCK * (4 * self.team.threads if self.team else 1), partial(self._work, total)
+        return Reader(Replicates(Driver(self._device, size, size), work, dtype, size), saved)
 
     def blocks(
         self, total: int, saving: tuple[Path, object] | None
@@ -259,6 +266,18 @@ class OnHost:
             )
         reader = self.replicates(saving, total)
         for piece in reader.pieces(total):
+            values = np.moveaxis(piece["values"], 0, -1)
             with np.errstate(invalid="ignore"):
-                block = reduce_block(np.moveaxis(piece["values"], 0, -1))
-            yield reader.taken, block[None]
+                blocks = [
+                    reduce_block(values[..., at : at + BLOCK]) for at in range(0, len(piece), BLOCK)
+                ]
+            yield reader.taken, np.stack(blocks)
+
+
+def _arrived(
+    study: SimulationStudy, params: Params, words: list[int], fingerprint: Callable[[object], str]
+) -> OnHost:
+    """A cell, in another process."""
+    device = devices.choose("cpu")
+    key = jax.random.wrap_key_data(jax.device_put(np.array(words, np.uint32)), impl=KEY_KIND)
+    return OnHost(study, params, key, device, fingerprint)

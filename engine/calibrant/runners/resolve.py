@@ -93,3 +93,17 @@ def on_cluster(method: MethodLike, address: str) -> Method:
     from calibrant.runners.cluster import spread
 
     return spread(resolve(method), address)
+
+
+def study_function(given: Any, simulates: bool = False) -> Any:
+    """A simulator or a method for `estimate`: a function, FILE.py:NAME or FILE.R:NAME."""
+    if not isinstance(given, str):
+        return given
+    path, _, name = given.rpartition(":")
+    if file_of(given):
+        return defined(given)
+    if not path.lower().endswith(".r"):
+        raise InputError(f"Give a function, FILE.py:NAME or FILE.R:NAME, and not '{given}'.")
+    from calibrant.runners.workers.r_function import RFunction
+
+    return RFunction(Path(path), name, simulates)
