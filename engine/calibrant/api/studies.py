@@ -181,7 +181,7 @@ def estimate(
     if len(result.failures):
         warnings.warn(
             f"Some runs failed or gave NaN, and the means leave them out:\n{result.failures}",
-            stacklevel=2,
+            stacklevel=3,
         )
     return result
 
