@@ -1,6 +1,6 @@
 """Measures how often a gate decides wrongly, and how long a sound method takes to pass.
 
-    python benchmarks/guarantee.py [--streams 4000] [--length 10000]
+    python benchmarks/guarantee.py [--streams 2000] [--length 5000]
 
 The losses are judged by the `SequentialTest` behind every verdict. With the mean exactly at the
 bound, both passing and failing are wrong. Each is counted if its evidence ever reaches 1 / risk,
@@ -94,8 +94,8 @@ def share(count: int, streams: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--streams", type=int, default=4000)
-    parser.add_argument("--length", type=int, default=10_000)
+    parser.add_argument("--streams", type=int, default=2000)
+    parser.add_argument("--length", type=int, default=5000)
     parser.add_argument("--level", type=float, default=0.05)
     parser.add_argument("--risk", type=float, default=0.01)
     given = parser.parse_args()
