@@ -40,7 +40,7 @@ def test_combat_is_convicted_and_the_remedy_is_certified():
 
 
 def test_combat_needs_batches():
-    with pytest.raises(InputError, match="give --adjust"):
+    with pytest.raises(InputError, match="give `adjust`"):
         check("combat")
 
 

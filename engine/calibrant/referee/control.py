@@ -39,6 +39,9 @@ def _confirm(gate: Gate[Scenario], trial: Trial, reference: Trial) -> Ruling:
 
 def rule(gates: list[Gate[Scenario]], trial: Trial, reference: Trial, most: int) -> Ruling | None:
     """Run the gates to their end. None if every one passed."""
+    # A user's own gate shares its replicates with the others, so may have failed before its turn.
+    for gate in (each for each in gates if each in trial.own_gates and each.status == "fail"):
+        return Ruling(gate, convicted=True)
     doubtful = None
     while failed := trial.pursue(gates, most):
         for gate in failed:
