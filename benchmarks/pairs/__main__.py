@@ -5,13 +5,14 @@ A pair's true rates come from fresh studies, and `calibrant.check` then judges o
 """
 
 import argparse
+import os
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib import import_module
 from multiprocessing import get_context
 
-from benchmarks.pairs.judge import judge
+from benchmarks.pairs.judge import judge, take_cores
 
 
 def main() -> None:
@@ -27,7 +28,11 @@ def main() -> None:
     numbers = [at for at, name in enumerate(names) if any(part in name for part in given.only)]
     print("| Study and method | Truth | True rates | Measured | Verdicts |\n" + "| --- " * 5 + "|")
     tally = {truth: Counter() for truth in ("sound", "flawed", "between")}
-    with ProcessPoolExecutor(given.jobs, get_context("spawn")) as pool:
+    context = get_context("spawn")
+    free, cores = context.SimpleQueue(), sorted(os.sched_getaffinity(0))
+    for job in range(given.jobs):
+        free.put(cores[job :: given.jobs] or cores)
+    with ProcessPoolExecutor(given.jobs, context, take_cores, (free,)) as pool:
         for row in pool.map(partial(judge, given), numbers):
             print(row, flush=True)
             tally[row.rates.truth].update(each.split()[0] for each in row.outcomes.elements())

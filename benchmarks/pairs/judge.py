@@ -1,9 +1,11 @@
 """The referee's verdicts on one pair, beside its true rates."""
 
 import argparse
+import os
 import warnings
 from collections import Counter
 from importlib import import_module
+from multiprocessing.queues import SimpleQueue
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +25,11 @@ class Row(NamedTuple):
         rates = (", ".join(f"{rate:.3f}" for rate in each) for each in (self.rates, self.measured))
         said = "; ".join(f"{count} {outcome}" for outcome, count in self.outcomes.items())
         return f"| {self.name} | {self.rates.truth} | {' | '.join(rates)} | {said} |"
+
+
+def take_cores(free: SimpleQueue) -> None:
+    """Each job keeps to its own cores, or the threads of their linear algebra would fight."""
+    os.sched_setaffinity(0, free.get())
 
 
 def _hardest(verdict: calibrant.Verdict, name: str) -> float:

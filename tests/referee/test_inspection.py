@@ -93,6 +93,6 @@ def test_a_joint_test_is_told_from_a_contrast(form):
 def test_raw_intensities_are_noted_only_if_the_method_takes_no_logs():
     data, samples = small(kind="continuous")
     study = load(1e3 * np.exp(pd.DataFrame(data)), samples, Design("condition"))
-    raw = inspect(study, lambda y: stats.ttest_ind(*np.split(y, 2)).pvalue).unlogged()
+    raw = inspect(study, lambda y: stats.ttest_ind(*np.split(y, 2)).pvalue).notes()[0]
     assert raw.code == "unlogged" and not raw.blocking
-    assert not inspect(study, student).unlogged()
+    assert not any(inspect(study, student).notes())

@@ -227,3 +227,21 @@ def test_every_stage_shows_progress_and_the_suggested_budget_decides():
 def test_a_method_that_wastes_its_level_gets_a_note():
     verdict = check(scaled, small(kind="continuous", effect=0.7), correction="bonferroni")
     assert outcome(verdict) == ("CERTIFY", "conservative")
+
+
+@calibrant.jax_method
+def signed(y, design, key, sign):
+    return {"pvalue": t_test(y, design), "estimate": sign * student(y.T, design, None).estimate}
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_reversed_signs_are_not_labelled_with_the_declared_contrast(sign, tmp_path):
+    verdict = check(signed.bind(sign=sign), out=tmp_path, max_replicates=2)
+    assert ("reversed-estimates" in verdict.codes) == (sign < 0)
+    assert ("signs reversed" in (tmp_path / "results.tsv").read_text()) == (sign < 0)
+
+
+@pytest.mark.parametrize("option", [{"kind": "count"}, {"where": "batch=A"}, {"level": "0.05"}])
+def test_an_option_of_the_wrong_form_is_bad_input(option):
+    with pytest.raises(calibrant.InputError, match=next(iter(option))):
+        check("t", **option)

@@ -114,10 +114,14 @@ def _texts(values: object) -> tuple[str, ...]:
 def load_study(data: Any, samples: Sheet, options: DesignOptions, known: type) -> Study:
     for name in options.keys() - known.__annotations__.keys():
         raise unknown("option", name, known.__annotations__)
+    for name in ("within", "where"):
+        if not isinstance(given := options.get(name) or {}, Mapping):
+            raise InputError(f"--{name} takes a dict, as in {{'batch': 'A'}}, not {given!r}.")
     within = [(name, str(value)) for name, value in (options.get("within") or {}).items()]
     if len(within) > 1:
         raise InputError("--within takes one column.")
-    levels = _texts(options.get("levels"))
+    named = options.get("levels")
+    levels = _texts(named.split(",") if isinstance(named, str) else named)
     if options.get("levels") is not None and len(levels) != 2:
         raise InputError(f"--levels takes two different levels, REF,ALT, not: {','.join(levels)}.")
     design = Design(

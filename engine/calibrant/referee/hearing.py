@@ -192,4 +192,4 @@ class Hearing:
         planting = stream.planting(bool(observed.discoveries))
         self.observed, self.trial = observed, Trial(stream, runner, planting, saving, self._watch)
         findings = self._judge(self.trial, observed, inspection)
-        return list(filter(None, [*findings, inspection.unlogged()]))
+        return list(filter(None, [*findings, *inspection.notes()]))

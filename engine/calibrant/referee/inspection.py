@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from calibrant.findings import hidden_factor, other_hypothesis, picked_features, unlogged
+from calibrant.findings import (
+    hidden_factor,
+    other_hypothesis,
+    picked_features,
+    reversed_estimates,
+    unlogged,
+)
 from calibrant.findings.finding import Finding
 from calibrant.methods.batched import DeviceMethod
 from calibrant.methods.protocol import Method
@@ -81,7 +87,8 @@ class Inspection:
         name = self.method.identity.name
         return hidden_factor.critique(study, name, self._listed, settings.level, corrected)
 
-    def unlogged(self) -> Finding | None:
+    def notes(self) -> list[Finding | None]:
         if self._built_in or not self._tests_features:
-            return None
-        return unlogged.note(self.copies.study, self.method.identity.name, self._real)
+            return []
+        terms = self.copies.study, self.method.identity.name, self._real
+        return [file.note(*terms) for file in (unlogged, reversed_estimates)]

@@ -1,6 +1,7 @@
 """The terms of a trial."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import get_args
 
 from calibrant.claims import CLAIMS
@@ -32,6 +33,9 @@ class Settings:
             raise unknown("claim", self.claim, CLAIMS)
         if self.correction not in (None, *(known := get_args(Correction))):
             raise unknown("correction", str(self.correction), known)
+        for name in ("level", "risk", "seed"):
+            if not isinstance(value := getattr(self, name), Real):
+                raise InputError(f"The {name} must be a number, not {value!r}.")
         if not 0 < self.level <= 0.5:
             raise InputError(f"The level must be above 0 and at most 0.5, not {self.level}.")
         if not 0 < self.risk <= 0.5:

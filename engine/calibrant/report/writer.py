@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 import pandas as pd
 
 from calibrant.errors import InputError, some
-from calibrant.findings import hidden_factor
+from calibrant.findings import hidden_factor, reversed_estimates
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison
 from calibrant.referee.parts import Parts
@@ -72,9 +72,9 @@ def _nested(
     return folders, files
 
 
-def _table(table: pd.DataFrame, index: str, study: object) -> bytes:
+def _table(table: pd.DataFrame, index: str, study: object, reverse: bool = False) -> bytes:
     contrast = words.contrast(study.design) if isinstance(study, Summary) else ""
-    return encoded(tables.dumps(table, index, contrast))
+    return encoded(tables.dumps(table, index, contrast + reverse * ", with signs reversed"))
 
 
 def _files(result: Verdict | Parts | Comparison | Permuted, out: Path) -> dict[str, bytes]:
@@ -85,7 +85,8 @@ def _files(result: Verdict | Parts | Comparison | Permuted, out: Path) -> dict[s
     files = {PAGE: encoded(page.html(result))}
     if isinstance(result, Verdict):
         if result.results is not None:
-            files[record.RESULTS] = _table(result.results, "feature", result.study)
+            reverse = any(each.code == reversed_estimates.FAULT.code for each in result.findings)
+            files[record.RESULTS] = _table(result.results, "feature", result.study, reverse)
         if result.factor:
             files[hidden_factor.FILE] = encoded(tables.dumps(result.factor.table, "sample"))
         return files | {record.VERDICT: encoded(record.of_verdict(result, files))}

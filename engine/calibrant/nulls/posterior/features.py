@@ -97,7 +97,8 @@ def draw_features(
     latent = fit.observed.latent(rng, fit.mean if thinned else mean, fit.error_variance)
     # The factors' lean is error, not effect.
     effect = drawn[place] - (usual - kept)
-    errors, sides = latent - systematic - np.outer(layout.x, effect), None
+    errors: Floats = latent - systematic - np.outer(layout.x, effect)
+    sides = None
     if not once:
         errors, sides = _without_side_means(errors, drawn[place + 1 :], fit, layout, rng)
 
@@ -105,7 +106,7 @@ def draw_features(
         effects = estimates_of(replace(fit, observed=Measured(latent)), layout.grouped).effects
     by_class = layout.classes.T @ np.log(fit.relative) / layout.classes.sum(axis=0)[:, None].clip(1)
     found = Features(
-        effects._replace(estimate=effects.estimate - kept),
+        effects._replace(estimate=np.asarray(effects.estimate - kept)),
         trend,
         matched,
         1.0 * unchanged,
