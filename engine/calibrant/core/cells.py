@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import jax
 import numpy as np
 
+from calibrant.core.edits import forget_edited
 from calibrant.core.functions import Params, SimulationStudy
 from calibrant.core.on_device import Compiled, OnDevice, UntraceableError
 from calibrant.core.on_host import OnHost, Team
@@ -61,6 +62,7 @@ class Cells:
         return self._compiled[signature]
 
     def _cell(self, params: Params, purpose: str) -> Runnable:
+        forget_edited(dict(params), *(each.function for each in self.study.functions))
         key = self.study.key(self._seed, purpose, params)
         floats = {name: value for name, value in params.items() if _traceable(value)}
         # A function that branches on a float needs its value, and so a program for each.

@@ -139,6 +139,9 @@ class SimulationStudy:
 
     def columns(self, measured: Sequence[Any]) -> tuple[Column, ...]:
         """From the values of one run, or from their shapes and types."""
+        for measure, value in zip(self.measures, measured, strict=True):
+            if 0 in value.shape:
+                raise InputError(f"The measure '{measure.name}' gives no number.")
         return tuple(
             Column(
                 f"{measure.name}{list(at) if at else ''}",

@@ -1,14 +1,21 @@
-"""Two ways in which plain Python could spoil a study unseen: NaN, and global generators."""
+"""Ways in which plain Python could spoil a study unseen: NaN, generators, and shared arrays."""
 
+import gc
+import pickle
 import random
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import fields, is_dataclass
 from numbers import Number
-from typing import Any
+from typing import Any, TypeVar
+from unittest import mock
 
+import jax
 import numpy as np
+
+T = TypeVar("T")
 
 _GLOBAL_GENERATORS = threading.RLock()
 
@@ -24,7 +31,28 @@ def holds_nan(value: Any) -> bool:
     if not isinstance(value, Number) and not hasattr(value, "__array__"):
         raise TypeError(f"a {type(value).__name__}")
     array = np.asarray(value)
-    return bool(np.any(array != array))
+    return bool(np.any(array != array) or np.ma.is_masked(value))
+
+
+def private(value: T) -> T:
+    """A copy, if a function could change the value in place."""
+    changeable = isinstance(value, dict | list | tuple) or hasattr(value, "__setitem__")
+    return deepcopy(value) if changeable and not isinstance(value, jax.Array) else value
+
+
+@contextmanager
+def watching_generators() -> Iterator[Callable[[], bool]]:
+    """Gives a way to ask whether NumPy's generators or Python's have been used, or one was made."""
+    generators = [
+        each for each in gc.get_objects() if issubclass(type(each), np.random.BitGenerator)
+    ]
+
+    def states() -> bytes:
+        return pickle.dumps(([each.state for each in generators], random.getstate()))
+
+    before, module = states(), np.random.bit_generator
+    with mock.patch.object(module, "randbits", wraps=module.randbits) as entropy:  # type: ignore[attr-defined]
+        yield lambda: entropy.called or states() != before
 
 
 @contextmanager

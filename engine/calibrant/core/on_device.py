@@ -1,6 +1,5 @@
 """A simulation study whose functions JAX can trace: batched, and reduced where it is computed."""
 
-import random
 import re
 from collections.abc import Callable, Iterator
 from math import ceil, prod
@@ -22,6 +21,7 @@ from calibrant.core.functions import (
     replicate_keys,
     require_in_range,
 )
+from calibrant.core.host_guards import watching_generators
 from calibrant.core.program import Revision, calls_lapack, digest, program
 from calibrant.core.replicates import Driver, Reader, Replicates, Scored
 from calibrant.core.sequential import Floats
@@ -36,23 +36,19 @@ class UntraceableError(Exception):
     """The study must run on the host."""
 
 
-def _host_randomness() -> object:
-    _, words, place, *_ = np.random.get_state()
-    return np.asarray(words).tobytes(), place, random.getstate()
-
-
 def pure_program(function: Callable[..., Any], *arguments: Any) -> str:
     """The text of what `function` computes. Raises UntraceableError if JAX cannot stand in for it.
 
     Random numbers that are not JAX's would be traced as constants, the same in every replicate.
     """
-    before = _host_randomness()
     try:
-        text, again = program(function, *arguments), program(function, *arguments)
+        with watching_generators() as used:
+            text, again = program(function, *arguments), program(function, *arguments)
+            drew = used()
     except Exception as error:
         cause = str(error).partition("\n")[0]
         raise UntraceableError(f"{type(error).__name__}: {cause}") from error
-    if text != again or _host_randomness() != before:
+    if text != again or drew:
         raise UntraceableError("it draws random numbers on the host, or calls back into Python")
     return text
 

@@ -24,7 +24,7 @@ from calibrant.core.functions import (
     replicate_keys,
     require_in_range,
 )
-from calibrant.core.host_guards import holds_nan, own_global_randomness
+from calibrant.core.host_guards import holds_nan, own_global_randomness, private
 from calibrant.core.on_device import UntraceableError, pure_program, require_keyed
 from calibrant.core.program import Revision
 from calibrant.core.replicates import Driver, Reader, Replicates, Scored
@@ -33,6 +33,7 @@ from calibrant.errors import InputError
 
 BLOCK = 32
 """Replicates in a block. A method that raises on all of the first block is taken to be broken."""
+_TO_VARY = 1000
 
 
 Library = Literal["numpy", "jax"]
@@ -101,6 +102,9 @@ class OnHost:
     def place(self) -> str:
         return "a Dask cluster" if self.team else "the host"
 
+    def _own_params(self) -> Params:
+        return {name: private(value) for name, value in self._params.items()}
+
     def _source(self, library: Library, index: int, stage: int) -> Any:
         """The random numbers of a replicate's simulator (stage 0), or of its methods (1)."""
         if library == "jax":
@@ -111,7 +115,7 @@ class OnHost:
         draws = []
         for index in range(first, first + size):
             self._seed([*self._words, index, 2])
-            draws.append(self._study.draw(self._source(library, index, 0), self._params))
+            draws.append(self._study.draw(self._source(library, index, 0), self._own_params()))
         return draws
 
     def _batched_simulator(self) -> Callable[[int, int], list[Any]]:
@@ -149,6 +153,11 @@ class OnHost:
                     f"'{name}' gives other draws each time, so no result could be reproduced. Take "
                     "its random numbers from its first argument, which is a NumPy generator."
                 )
+            if all(pickle.dumps(draws(at, 1)) == pickle.dumps(once[:1]) for at in range(_TO_VARY)):
+                raise InputError(
+                    f"'{name}' gives the same draw in each of {_TO_VARY:,} replicates. Take its "
+                    "random numbers from its first argument, and set no seed inside it."
+                )
             return draws
         tries = "".join(f"\nGiven {given}: {_said(error)}" for given, error in causes.items())
         raise InputError(f"The simulator '{name}' cannot be run.{tries}") from causes["a JAX key"]
@@ -157,7 +166,7 @@ class OnHost:
         data = jax.device_put(data) if style.data == "jax" else deepcopy(data)
         self._seed([*self._words, index, 3])
         key = self._source(style.key, index, 1) if method.random else None
-        result = method(self._params, data, key=key)
+        result = method(self._own_params(), data, key=key)
         if result is None:
             raise TypeError("it returned None")
         return result
@@ -196,7 +205,9 @@ class OnHost:
         measured = []
         for score in self._study.scorers:
             try:
-                value = np.asarray(score(self._params, result, truth))
+                found = score(self._own_params(), private(result), private(truth))
+                # A labelled measure is averaged label by label, in whatever order they come.
+                value = np.asarray(found.sort_index() if hasattr(found, "sort_index") else found)
                 if value.dtype.kind not in "biuf":
                     raise TypeError(f"it must give numbers, not {value!r}")
             except Exception as error:

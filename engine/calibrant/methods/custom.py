@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from calibrant.core.edits import forget_edited
 from calibrant.core.program import Revision, calls_lapack, digest, program
 from calibrant.device import on_cpu
 from calibrant.errors import InputError
@@ -115,6 +116,7 @@ class JaxMethod:
 
     def program(self, study: Study, model: Model) -> str:
         y = jax.ShapeDtypeStruct((len(study.sheet), int(study.varying.sum())), jnp.float32)
+        forget_edited(self.function, dict(self.params))
         try:
             return program(self._test, y, model, jax.random.key(0))
         except Exception as error:
