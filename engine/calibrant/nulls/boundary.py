@@ -91,6 +91,8 @@ class Boundary(Replacement):
         self.rule, self.places = rule, places_of(study, rule.features)
         self.unit = 1.0 if self.scale == "shifts" else float(np.log(2))
         """One unit of the rule's effect, in those of `Effects`."""
+        if rule.features:
+            self._centre_on_plain_estimates()
         self._noise = _Noise(self, level) if rule.features else None
         if rule.estimand == "auc" and not self.units.continuous:
             self.names = (RELABELLED,)
@@ -101,6 +103,18 @@ class Boundary(Replacement):
             variances[:, self.places] = 0
             quiet = jax.device_put(self.effects._replace(variances=variances))
             self.source = self.source._replace(effects=quiet)
+
+    def _centre_on_plain_estimates(self) -> None:
+        """What is subtracted from a named feature is centred on its unweighted estimate.
+
+        An analysis sees its own distance from that centre as a bias, and most analyses of one
+        feature do not weight the samples. Logs of few reads are biased, so those keep the fit's.
+        """
+        logs, contrast = real_logs(self.study, self.places)
+        estimate = np.array(self.effects.estimate)
+        deep = np.asarray(self.effects.counted)[self.places] < 0.5
+        estimate[self.places[deep]] = np.asarray(contrast.estimate(logs))[deep] * self.unit
+        self.effects = self.effects._replace(estimate=estimate)
 
     def _scarce(self) -> bool:
         """Whether replacing the real effect leaves the named features too few reads."""
