@@ -14,6 +14,7 @@ from calibrant.claims.claim import Claim
 from calibrant.core.gate import ErrorRate
 from calibrant.evidence.rule import Rule
 from calibrant.methods.protocol import Batch, Draws, Result, Runner
+from calibrant.numerics.types import Floats
 
 MET = ErrorRate("rule", "chance of meeting the rule", lambda seen: seen["discoveries"])
 CLAIM = Claim(MET, "none", with_signal=(MET,), without_signal=(), reports="rule")
@@ -21,7 +22,6 @@ CLAIM = Claim(MET, "none", with_signal=(MET,), without_signal=(), reports="rule"
 SCALE = 1.25
 """How far an estimate may be from the planted effect, as a factor. Natural logs are 1.44 off."""
 
-Floats = NDArray[np.float64]
 _NO_ROW = (
     "It must return a table of one row, indexed 'rule', with the columns estimate, ci_low and "
     "ci_high."

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from calibrant.core.intervals import Moments
-from calibrant.core.sequential import Floats
 from calibrant.evidence.arrays import library
+from calibrant.numerics.types import Floats
 
 
 def pairs(methods: int) -> list[tuple[int, int]]:

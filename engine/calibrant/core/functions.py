@@ -13,8 +13,8 @@ import numpy as np
 
 from calibrant.core.measures import Loss, Measure
 from calibrant.core.replicates import key_for
-from calibrant.core.sequential import Floats
 from calibrant.errors import InputError, unknown
+from calibrant.numerics.types import Floats
 
 Params = Mapping[str, Any]
 

@@ -8,7 +8,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from calibrant.core.cache import Outcomes
-from calibrant.core.sequential import Evidence, Floats, SequentialTest, Status
+from calibrant.core.sequential import Evidence, SequentialTest, Status
+from calibrant.numerics.types import Floats
 
 S = TypeVar("S")
 

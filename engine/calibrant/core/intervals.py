@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from calibrant.core.sequential import Floats
+from calibrant.numerics.types import Floats
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from calibrant.core.functions import (
 from calibrant.core.host_guards import watching_generators
 from calibrant.core.program import Revision, calls_lapack, digest, program
 from calibrant.core.replicates import Driver, Reader, Replicates, Scored
-from calibrant.core.sequential import Floats
+from calibrant.numerics.types import Floats
 
 _BLOCK_VALUES, _LARGEST_BLOCK = 2**18, 1024
 """A block's largest array should stay in a core's cache."""

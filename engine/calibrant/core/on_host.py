@@ -28,8 +28,8 @@ from calibrant.core.host_guards import holds_nan, own_global_randomness, private
 from calibrant.core.on_device import UntraceableError, pure_program, require_keyed
 from calibrant.core.program import Revision
 from calibrant.core.replicates import Driver, Reader, Replicates, Scored
-from calibrant.core.sequential import Floats
 from calibrant.errors import InputError
+from calibrant.numerics.types import Floats
 
 BLOCK = 32
 """Replicates in a block. A method that raises on all of the first block is taken to be broken."""

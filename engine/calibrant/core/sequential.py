@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from calibrant.evidence import histogram
 from calibrant.evidence.betting import FRACTIONS, Side, log_e_value, log_growth
+from calibrant.numerics.types import Floats
 
 Status = Literal["pass", "fail", "undecided"]
-Floats = NDArray[np.float64]
 
 
 class Bets(NamedTuple):

@@ -5,21 +5,21 @@ in the loss, so the summary never overstates the evidence. Summaries merge by ad
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from calibrant.evidence.betting import Side, log_e_value, log_growth
+from calibrant.numerics.types import Floats
 
 GRID = np.sin(np.linspace(0, np.pi / 2, 257)) ** 2
 
 
-def summarise(losses: NDArray[np.float64]) -> NDArray[np.float64]:
+def summarise(losses: Floats) -> Floats:
     left = np.minimum(np.searchsorted(GRID, losses, side="right") - 1, len(GRID) - 2)
     share = (losses - GRID[left]) / (GRID[left + 1] - GRID[left])
     both = np.bincount(np.r_[left, left + 1], np.r_[1 - share, share], minlength=len(GRID))
     return np.asarray(both, dtype=np.float64)
 
 
-def limit(summary: NDArray[np.float64], side: Side, risk: float) -> float:
+def limit(summary: Floats, side: Side, risk: float) -> float:
     """The tightest value that the mean is shown to be below, or above, at this risk."""
     seen = summary > 0
     shown, open_ = (1.0, 0.0) if side == "below" else (0.0, 1.0)

@@ -10,9 +10,9 @@ import pandas as pd
 from calibrant.claims.coverage import COVERAGE, COVERAGE_OF_ZERO
 from calibrant.claims.pvalue import PER_TEST
 from calibrant.core.intervals import Moments
-from calibrant.core.sequential import Floats
 from calibrant.grids.cell import Cell, Label
 from calibrant.methods.protocol import Identity
+from calibrant.numerics.types import Floats
 from calibrant.referee.rates import error_and_power, suffered
 from calibrant.referee.verdict import Summary
 

@@ -12,6 +12,7 @@ from calibrant.device import cores
 from calibrant.methods.batched import Condenser
 from calibrant.methods.normalise import PRIOR_COUNT
 from calibrant.methods.thinned import Thinned
+from calibrant.numerics.types import Floats
 from calibrant.study import Study
 from calibrant.study.pools import pools_of
 from calibrant.study.sparse import SparseTable
@@ -19,8 +20,6 @@ from calibrant.study.sparse import SparseTable
 _BLOCK = 2**18
 """Stored entries in one piece of work."""
 _THREADS = 16
-
-Floats = NDArray[np.float64]
 
 
 class Groups(NamedTuple):

@@ -22,9 +22,8 @@ from calibrant.nulls import signal
 from calibrant.nulls.effects import Effects
 from calibrant.nulls.replace import LABELS_KEPT, RELABELLED, Replacement
 from calibrant.nulls.score import places_of, real_logs
+from calibrant.numerics.types import Floats
 from calibrant.study import Study
-
-Floats = NDArray[np.floating]
 
 BOUNDARY, PROBE, OPPOSITE = (cast(signal.Name, name) for name in ("boundary", "probe", "opposite"))
 """What is planted for an effect, beside `strong`. `Boundary.mean_effect` gives the sizes."""

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from calibrant.device import batch_program, over_rows
@@ -22,10 +21,9 @@ from calibrant.nulls.posterior.study import Posterior
 from calibrant.nulls.scales import Drawn, Output, Scale, is_closed
 from calibrant.numerics.samplers import normal_of, open_uniform
 from calibrant.numerics.sums import combine
+from calibrant.numerics.types import Floats
 from calibrant.study import Study
 from calibrant.study.units import Units
-
-Floats = NDArray[np.floating]
 
 _STRATUM = 1000
 """Values that show the shape of their errors' distribution together."""

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtr
 
-Floats = NDArray[np.floating]
+from calibrant.numerics.types import Floats
+
 Name = Literal["matched", "standard", "strong", "none"]
 
 _GRID = np.array([-10, -8, -6.5, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6.5, 8, 10])

@@ -18,13 +18,12 @@ from jax import lax
 from numpy.typing import NDArray
 
 from calibrant.numerics.linear import total
+from calibrant.numerics.types import Floats
 from calibrant.permutation import kernel, ranks
 from calibrant.permutation.kernel import Tally, full_product
 from calibrant.permutation.observed import values_of
 from calibrant.permutation.scheme import Scheme
 from calibrant.study import Study
-
-Floats = NDArray[np.float64]
 
 _ALIASED = 1e-2
 """A column of which no more than this share of the length is left is determined by the others."""

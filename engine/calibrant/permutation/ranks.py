@@ -10,16 +10,14 @@ from dataclasses import replace
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.linalg import orth
 
 from calibrant.errors import InputError
+from calibrant.numerics.types import Floats
 from calibrant.permutation import scheme as schemes
 from calibrant.permutation.observed import Observed, unit_sums, values_of
 from calibrant.permutation.scheme import Scheme
 from calibrant.study import Study
-
-Floats = NDArray[np.float64]
 
 
 def _sizes(scheme: Scheme) -> Floats:

@@ -15,10 +15,10 @@ from calibrant.claims.outcome import OUTCOME
 from calibrant.core.cache import Outcomes
 from calibrant.core.gate import ErrorRate
 from calibrant.core.measures import Loss
-from calibrant.core.sequential import Floats
 from calibrant.errors import InputError, some
 from calibrant.methods.defined import defined, file_of
 from calibrant.methods.protocol import Batch
+from calibrant.numerics.types import Floats
 from calibrant.referee.delivered import delivered
 from calibrant.referee.own_nulls import OwnNull
 from calibrant.referee.settings import Settings

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from calibrant.core.functions import name_of, replicate_keys
 from calibrant.errors import InputError
 from calibrant.methods.protocol import Draws
+from calibrant.numerics.types import Floats
 from calibrant.study import Study
-
-Floats = NDArray[np.float32]
 
 
 def _matrix(study: Study, data: Any) -> Floats:

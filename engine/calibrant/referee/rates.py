@@ -8,7 +8,7 @@ from calibrant.claims import CLAIMS
 from calibrant.claims.claim import share
 from calibrant.core.cache import Outcomes
 from calibrant.core.gate import ErrorRate
-from calibrant.core.sequential import Floats
+from calibrant.numerics.types import Floats
 
 LIST_CLAIMS = ("fdr", "fwer", "pvalue")
 """The claims that come with a power."""

@@ -10,7 +10,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from numpy.typing import NDArray
 from scipy import stats
 
 from calibrant.errors import InputError
@@ -18,6 +17,7 @@ from calibrant.evidence.rule import Rule
 from calibrant.methods.spread import classes_of
 from calibrant.nulls.score import places_of, real_logs
 from calibrant.nulls.sound import auc_margin
+from calibrant.numerics.types import Floats
 from calibrant.referee.hearing import critique
 from calibrant.referee.rule_words import units_of_effect, unplantable
 from calibrant.study import Study
@@ -27,7 +27,6 @@ _STUDIES = 2000
 _LEVEL, _WANTED = 0.05, 0.8
 _FEWEST_READS = 10
 
-Floats = NDArray[np.floating]
 Simulation = Callable[[float, float], Floats]
 """From a true value and a factor on the noise, to each simulated estimate and its interval."""
 

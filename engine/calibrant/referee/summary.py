@@ -2,13 +2,11 @@
 
 from importlib.metadata import version
 
-import numpy as np
-from numpy.typing import NDArray
-
 from calibrant.claims.claim import share
 from calibrant.claims.outcome import THRESHOLDS
 from calibrant.core.cache import Outcomes
 from calibrant.core.intervals import Moments
+from calibrant.numerics.types import Floats
 from calibrant.referee.rates import error_and_power
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario
@@ -41,7 +39,7 @@ def summarise(study: Study) -> Summary:
     )
 
 
-def _mean(values: NDArray[np.float64]) -> tuple[float, float]:
+def _mean(values: Floats) -> tuple[float, float]:
     """The mean and its standard error, of the values that are there."""
     moments = Moments.of(values)
     return moments.mean, moments.standard_error

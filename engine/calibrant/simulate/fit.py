@@ -14,11 +14,11 @@ import numpy as np
 import numpyro
 import optax
 from jax.scipy.special import gammaln
-from numpy.typing import NDArray
 from numpyro.distributions import Normal
 from numpyro.infer import SVI, Trace_ELBO
 
 from calibrant.errors import InputError
+from calibrant.numerics.types import Floats
 from calibrant.simulate.model import OUTLIER, Hierarchical, key_of
 from calibrant.simulate.plan import Plan
 from calibrant.simulate.pooled import Pooled
@@ -75,7 +75,7 @@ def _optimise(problem: _Problem, counts: bool, key: jax.Array) -> dict[str, jax.
     return dict(svi.get_params(state))
 
 
-def _hidden(residuals: NDArray[np.float64], df: int) -> NDArray[np.float64]:
+def _hidden(residuals: Floats, df: int) -> Floats:
     """The leading components that stand above the Marchenko-Pastur edge, if units are to spare."""
     scaled = residuals / np.maximum(np.linalg.norm(residuals, axis=0), 1e-9)
     scores, sizes, _ = np.linalg.svd(scaled, full_matrices=False)

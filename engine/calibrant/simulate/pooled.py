@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-Floats = NDArray[np.float64]
+from calibrant.numerics.types import Floats
 
 
 @dataclass(frozen=True, eq=False)

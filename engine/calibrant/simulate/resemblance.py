@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.simulate.pooled import Floats, Pooled
+from calibrant.numerics.types import Floats
+from calibrant.simulate.pooled import Pooled
 
 SHARES = np.linspace(0.01, 0.99, 50)
 

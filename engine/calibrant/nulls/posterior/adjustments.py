@@ -10,7 +10,8 @@ import numpy as np
 from scipy.special import chdtri, fdtrc
 
 from calibrant.nulls.posterior.fit import Fit
-from calibrant.nulls.posterior.variances import Floats, Squares, variances_of
+from calibrant.nulls.posterior.variances import Squares, variances_of
+from calibrant.numerics.types import Floats
 from calibrant.study.covariates import independent
 
 _CHANCE_DRAWS = 500

@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 from calibrant.nulls.posterior.estimates import estimates_of
 from calibrant.nulls.posterior.fit import Fit
 from calibrant.nulls.posterior.observed import Measured
-from calibrant.nulls.posterior.variances import Floats
+from calibrant.numerics.types import Floats
 
 _ENOUGH_FEATURES = 100
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_ndtr, logit, ndtr
 
-from calibrant.nulls.posterior.variances import Floats
+from calibrant.numerics.types import Floats
 
 _MOST_CHANCE = 0.98
 _ENOUGH = 25_000

@@ -6,7 +6,7 @@ import numpy as np
 
 from calibrant.nulls.effects import Effects
 from calibrant.nulls.posterior.fit import Fit
-from calibrant.nulls.posterior.variances import Floats
+from calibrant.numerics.types import Floats
 
 
 class Estimates(NamedTuple):

@@ -15,7 +15,8 @@ from calibrant.nulls.posterior.estimates import estimates_of
 from calibrant.nulls.posterior.fit import Fit
 from calibrant.nulls.posterior.layout import Layout
 from calibrant.nulls.posterior.observed import Incomplete, Measured
-from calibrant.nulls.posterior.variances import Floats, Squares, variances_of
+from calibrant.nulls.posterior.variances import Squares, variances_of
+from calibrant.numerics.types import Floats
 
 _DEVIATIONS = 16
 

@@ -13,7 +13,8 @@ from scipy.special import digamma
 
 from calibrant.nulls.posterior.observed import Counted, Measured, Working
 from calibrant.nulls.posterior.regression import Regression
-from calibrant.nulls.posterior.variances import Floats, Squares, Variances, variances_of
+from calibrant.nulls.posterior.variances import Squares, Variances, variances_of
+from calibrant.numerics.types import Floats
 
 _MOST_FACTORS = 8
 _OUTLIER = 3.0

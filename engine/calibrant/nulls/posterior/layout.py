@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from calibrant.nulls.posterior.variances import Floats
 from calibrant.nulls.relabel import log_labellings
+from calibrant.numerics.types import Floats
 from calibrant.study import Study
 from calibrant.study.covariates import covariates, encode, independent
 from calibrant.study.sheet import is_factor

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import log_ndtr, ndtri_exp
 
 from calibrant.nulls.posterior.detection import Detection, first_guess, fit_detection, mills
-from calibrant.nulls.posterior.variances import Floats
+from calibrant.numerics.types import Floats
 
 _TRACE = 0.005
 """The weight that a gap always has. It keeps a fit finite where a whole group is missing."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calibrant.nulls.posterior.variances import Floats
+from calibrant.numerics.types import Floats
 
 
 class Regression:

@@ -21,7 +21,7 @@ from calibrant.nulls.posterior.layout import (
     some_features,
 )
 from calibrant.nulls.posterior.observed import Counted, Incomplete, Measured, has_dropouts
-from calibrant.nulls.posterior.variances import Floats
+from calibrant.numerics.types import Floats
 from calibrant.study import Study
 from calibrant.study.units import Units
 

@@ -4,12 +4,11 @@ A method that moderates variances assumes a shape for their distribution. If the
 the same one, it could not see that assumption fail.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
+from calibrant.numerics.types import Floats
 
 _POINTS = 48
 _MOST_DF = 30

@@ -7,7 +7,7 @@ import numpy as np
 from calibrant.nulls.posterior.detection import Detection
 from calibrant.nulls.posterior.layout import blocks_of_features, joined, some_features
 from calibrant.nulls.posterior.observed import Counted, Incomplete
-from calibrant.nulls.posterior.variances import Floats
+from calibrant.numerics.types import Floats
 from calibrant.study.units import Units
 
 
