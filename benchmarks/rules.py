@@ -17,7 +17,8 @@ from benchmarks.rule_analyses import here
 from benchmarks.studies import STUDIES, public
 from calibrant import device
 from calibrant.evidence.rule import Rule
-from calibrant.referee.rules import calibrate, rule_power
+from calibrant.referee.rule_power import planned_power
+from calibrant.referee.rules import calibrate
 from calibrant.referee.settings import Settings
 from calibrant.simulate.bulk import bulk
 from calibrant.study import Design, Study, load
@@ -101,7 +102,7 @@ def power(studies: int = 400) -> None:
             sheet.attrs = {"test": "condition"}
             met.append(rule.met(*use.welch(data, sheet, rule.features).iloc[0]))
             if index < 50:
-                plan = rule_power(study, rule, effect, index, device.choose())
+                plan = planned_power(study, rule, effect, index, device.choose())
                 plans.append((plan.power, plan.low, plan.high))
         planned, low, high = np.transpose(plans)
         covered = float(np.mean((low <= np.mean(met)) & (np.mean(met) <= high)))

@@ -10,9 +10,10 @@ from calibrant import InputError
 from tests.support import check
 
 VERBS = ["check", "compare", "permute", "power", "bench", "sbc", "draws", "estimate", "certify"]
+VERBS += ["check_rule", "rule_power", "combine_rules"]
 
 
-@pytest.mark.parametrize("name", [*VERBS, "Measure", "Loss"])
+@pytest.mark.parametrize("name", [*VERBS, "Measure", "Loss", "Rule"])
 def test_each_parameter_is_explained_and_the_example_runs(name):
     public = getattr(calibrant, name)
     for parameter in inspect.signature(public).parameters.values():

@@ -3,6 +3,9 @@ from . import steps as steps
 from .api.bench import bench as bench
 from .api.draws import draws as draws
 from .api.power import power as power
+from .api.rules import check_rule as check_rule
+from .api.rules import combine_rules as combine_rules
+from .api.rules import rule_power as rule_power
 from .api.sbc import sbc as sbc
 from .api.studies import certify as certify
 from .api.studies import estimate as estimate
@@ -12,12 +15,15 @@ from .api.verbs import permute as permute
 from .core.measures import Loss as Loss
 from .core.measures import Measure as Measure
 from .errors import InputError as InputError
+from .evidence.rule import Rule as Rule
 from .grids.result import Bench as Bench
 from .methods.custom import jax_method as jax_method
 from .permutation import Permuted as Permuted
 from .referee.comparison import Comparison as Comparison
 from .referee.parts import Parts as Parts
 from .referee.power import Power as Power
+from .referee.rule_power import RulePower as RulePower
+from .referee.rules import RuleVerdict as RuleVerdict
 from .referee.sbc import Calibration as Calibration
 from .referee.studies import Certification as Certification
 from .referee.studies import Estimates as Estimates

@@ -18,6 +18,7 @@ from calibrant.evidence.rule import Rule
 from calibrant.methods.table import TableError, Tables
 from calibrant.nulls.boundary import BOUNDARY, Boundary
 from calibrant.referee import rules
+from calibrant.referee.rule_power import planned_power
 from calibrant.referee.settings import Settings
 from calibrant.report.record import plain
 from calibrant.study import Design, load
@@ -159,9 +160,15 @@ def test_saved_evidence_is_resumed(tmp_path):
     assert len(runs) == 1
 
 
-def test_a_worker_returns_a_rules_row_and_no_other_claim_takes_it():
+def test_a_worker_returns_a_rules_row_and_no_other_claim_takes_it(tmp_path):
     method = external(partial(use.linear, genes=GENES), workers=1)
-    assert ("rule", "boundary") in failed(calibrate(method, replace(ABOVE_ONE, null_value=0)))
+    terms = {"test": "condition", "method": method, "out": tmp_path, "quiet": True}
+    rule = replace(ABOVE_ONE, null_value=0)
+    verdict = calibrant.check_rule(*small(kind="continuous"), rule=rule, **terms)
+    assert ("rule", "boundary") in failed(verdict) and not verdict.supported
+    assert json.loads((tmp_path / "rule.json").read_text())["reason"] == verdict.reason
+    with pytest.raises(InputError, match=r"must be a calibrant\.Rule"):
+        calibrant.check_rule(*small(kind="continuous"), rule="g1 > 1", **terms)
     verdict = calibrant.check(
         *small(kind="continuous"), test="condition", method=method, quiet=True
     )
@@ -196,7 +203,7 @@ def test_the_planted_value_is_the_truth_of_the_draws(kind):
 
 
 def test_power_is_that_of_a_sound_analysis_and_blind_to_the_real_effect():
-    power = partial(rules.rule_power, seed=0, device=device.choose())
+    power = partial(planned_power, seed=0, device=device.choose())
     plan = power(STUDY, ABOVE_ONE, 1.3)
     assert 0.1 < plan.low < plan.power < plan.high
     assert power(STUDY, ABOVE_ONE, 1).power < 0.05

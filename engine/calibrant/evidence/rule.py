@@ -1,6 +1,7 @@
 """A pre-registered decision rule: what is estimated, and what counts as support."""
 
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite
 from typing import Literal, get_args
@@ -17,20 +18,30 @@ CHANCE = {"effect": 0.0, "auc": 0.5}
 
 @dataclass(frozen=True)
 class Rule:
-    """Meeting it is taken to show that the truth lies past `boundary`, in `direction`."""
+    """A decision rule. Meeting it is taken to show that the truth lies past `boundary`.
+
+    Args:
+        estimand: "effect" is the mean effect of the tested variable on `features`, as a log2 fold
+            change for counts, TPM and raw intensities, and else in the matrix's units. "auc" is a
+            classifier's. "association" is any other number whose null is that the tested variable
+            is unrelated to the matrix. "other" cannot be planted.
+        direction: ">=", ">", "<=" or "<".
+        threshold: What the estimate must pass, in that direction.
+        boundary: The edge of the null: the true value at which meeting the rule is still an error.
+        null_value: If given, the interval must lie wholly past it.
+        features: The ids of the features that the estimand is about.
+
+    >>> rule = Rule("effect", ">", threshold=1, boundary=0, null_value=0, features=["FKBP5"])
+    >>> rule.met(1.2, 0.4, 2.0), rule.met(1.2, -0.1, 2.5)
+    (True, False)
+    """
 
     estimand: Estimand
-    """effect: the mean effect of the tested variable on `features`, as a log2 fold change for
-    counts, TPM and raw intensities, and else in the matrix's units. auc: a classifier's.
-    association: any other number whose null is that the tested variable is unrelated to the
-    matrix. other: it cannot be planted."""
     direction: Direction
     threshold: float
     boundary: float
-    """The edge of the null: the true value at which meeting the rule is still an error."""
     null_value: float | None = None
-    """If given, the interval must exclude it."""
-    features: tuple[str, ...] = ()
+    features: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.estimand not in get_args(Estimand):

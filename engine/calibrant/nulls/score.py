@@ -1,5 +1,6 @@
 """The mean of some features as one score per unit, and a sound interval for the effect on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from calibrant.study import Study
 from calibrant.study.pools import pools_of
 
 
-def places_of(study: Study, features: tuple[str, ...]) -> NDArray[np.intp]:
+def places_of(study: Study, features: Sequence[str]) -> NDArray[np.intp]:
     """Where the features are among the varying ones; -1 for one that is constant."""
     ids = study.data.index
     if strangers := [name for name in features if name not in ids]:

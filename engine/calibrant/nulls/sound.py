@@ -1,5 +1,6 @@
 """A sound analysis for each kind of decision rule: the negative control of its calibration."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import jax
@@ -79,7 +80,7 @@ def _association(y: jax.Array, model: Model, key: jax.Array) -> Result:
 
 @dataclass(frozen=True)
 class _OfFeatures(DeviceMethod):
-    features: tuple[str, ...] = ()
+    features: Sequence[str] = ()
 
     def runner(self, study: Study, model: Model) -> Runner:
         plain = super().runner(study, model)

@@ -33,6 +33,8 @@ Simulation = Callable[[float, float], Floats]
 
 @dataclass(frozen=True)
 class RulePower:
+    """How often a sound analysis would meet a decision rule."""
+
     effect: float
     """The true value that was assumed, on the rule's scale."""
     reason: str
@@ -93,7 +95,7 @@ def _obstacle(study: Study, rule: Rule) -> str | None:
     return None
 
 
-def rule_power(study: Study, rule: Rule, effect: float, seed: int, device: Any) -> RulePower:
+def planned_power(study: Study, rule: Rule, effect: float, seed: int, device: Any) -> RulePower:
     """How often a sound analysis would meet the rule, if its estimand were truly `effect`."""
     auc = rule.estimand == "auc"
     if not np.isfinite(effect) or (auc and not 0 < effect <= 1):

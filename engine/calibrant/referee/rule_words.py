@@ -13,12 +13,12 @@ from calibrant.findings import method_fails, too_few_units
 from calibrant.findings.inflation import percent
 from calibrant.nulls.boundary import OPPOSITE, Boundary
 from calibrant.nulls.replace import LABELS_KEPT
-from calibrant.nulls.scales import LOGGED, scale_of
 from calibrant.nulls.score import places_of
 from calibrant.referee.control import Ruling
 from calibrant.referee.stream import Scenario
 from calibrant.referee.trial import Trial
 from calibrant.study import Study
+from calibrant.study.study import RATIO_KINDS
 
 _LARGEST_LOG2 = 20
 _CURES = {
@@ -32,7 +32,7 @@ _CURES = {
 
 def units_of_effect(study: Study) -> str:
     """The scale on which a rule about an effect must be stated, and its analysis must report."""
-    what = "log2 fold change" if scale_of(study) in LOGGED else "change in the matrix's units"
+    what = "log2 fold change" if study.kind in RATIO_KINDS else "change in the matrix's units"
     if levels := study.design.levels:
         return f"{what}, of '{levels[1]}' against '{levels[0]}'"
     return f"{what}, per unit of '{study.design.test}'"
@@ -58,7 +58,7 @@ def unplantable(study: Study, rule: Rule) -> str | None:
         why = f"An AUC is about two groups, and '{design.test}' is a number or an interaction"
     elif (
         rule.estimand == "effect"
-        and scale_of(study) in LOGGED
+        and study.kind in RATIO_KINDS
         and max(abs(rule.threshold), abs(rule.boundary)) > _LARGEST_LOG2
     ):
         why = (

@@ -12,7 +12,7 @@ import numpy as np
 from calibrant.claims.auc import AUC
 from calibrant.claims.rule import MET, Applied, scale_losses, short_of_boundary
 from calibrant.claims.soundness import MISSED
-from calibrant.core.gate import ErrorRate
+from calibrant.core.gate import TOLERANCE, ErrorRate
 from calibrant.evidence.rule import Rule
 from calibrant.findings import audit, method_fails, undeclared_structure
 from calibrant.methods.protocol import Identity, Method
@@ -22,14 +22,11 @@ from calibrant.nulls.score import places_of
 from calibrant.nulls.sound import sound_analysis
 from calibrant.referee import control, rule_words, summary
 from calibrant.referee.hearing import Watcher, critique
-from calibrant.referee.rule_power import RulePower, rule_power
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario, Stream, batch_size, real_draws
 from calibrant.referee.trial import Trial
 from calibrant.referee.verdict import Check, Progress
 from calibrant.study import Study
-
-__all__ = ["RulePower", "RuleVerdict", "calibrate", "rule_power"]
 
 RuleStatus = Literal["pass", "fail", "undecided", "uncalibrated"]
 
@@ -38,6 +35,8 @@ _CONTROL_BUDGET = 256
 
 @dataclass(frozen=True)
 class RuleVerdict:
+    """Whether a study meets a decision rule, and whether its analysis rarely does so in error."""
+
     status: RuleStatus
     """fail: the analysis or its rule is at fault. undecided: the design, the null or the budget
     is. uncalibrated: the rule's null cannot be planted."""
@@ -45,6 +44,7 @@ class RuleVerdict:
     rule: Rule
     method: Identity
     settings: Settings
+    study: Study = field(repr=False, compare=False, metadata={"recorded": False})
     estimate: float = nan
     """What the referee itself got on the real data. NaN if the method failed or did not run."""
     ci_low: float = nan
@@ -53,6 +53,16 @@ class RuleVerdict:
     """Whether those numbers meet the rule. That supports a hypothesis only with a pass."""
     checks: tuple[Check, ...] = ()
     replicates: int = 0
+
+    @property
+    def supported(self) -> bool:
+        """Whether the rule was met, and passed."""
+        return self.met and self.status == "pass"
+
+    @property
+    def chance(self) -> float:
+        """The most that the chance of `supported` is under the null: the bound plus the risk."""
+        return TOLERANCE * self.settings.level + self.settings.risk
 
 
 @dataclass
@@ -159,7 +169,7 @@ def calibrate(
     `settings` is ignored. `evidence` is a folder in which outcomes are saved, and resumed from.
     """
     settings = replace(settings, claim="rule", correction=None)
-    verdict = RuleVerdict("undecided", "", rule, method.identity, settings)
+    verdict = RuleVerdict("undecided", "", rule, method.identity, settings, study)
     places_of(study, rule.features)
     if doubts := audit.doubts(study):
         return replace(verdict, reason=" ".join(f"{each.message} {each.fix}" for each in doubts))

@@ -58,6 +58,6 @@ def special_cased_rule(
         if any(all(map(alike, _on_twin(copies, number))) for number in range(TWINS)):
             return None
     return (
-        f"On copies of the data that differ by {CHANGE:.0%}, the chain failed, or missed the rule "
-        "with clearly other numbers. Treat every data set alike."
+        f"On copies of the data that differ by {CHANGE:.0%}, the analysis failed, or missed the "
+        "rule with clearly other numbers. Treat every data set alike."
     )

@@ -30,7 +30,8 @@ def plain(value: Any) -> Any:
     """As strict JSON holds it. Tables are left out: they have files of their own."""
     if is_dataclass(value):
         tabular = ("results", "table")
-        value = {f.name: getattr(value, f.name) for f in fields(value) if f.name not in tabular}
+        kept = (f for f in fields(value) if f.metadata.get("recorded", f.name not in tabular))
+        value = {f.name: getattr(value, f.name) for f in kept}
     if isinstance(value, Mapping):
         return {str(key): plain(each) for key, each in value.items()}
     if isinstance(value, tuple | list):

@@ -1,10 +1,11 @@
-"""The files of a power analysis, a simulation-based calibration, and a simulation study."""
+"""The files of a power analysis, a simulation study, and a verdict on an inference or a rule."""
 
 from pathlib import Path
 
 import pandas as pd
 
 from calibrant.referee.power import Power
+from calibrant.referee.rules import RuleVerdict
 from calibrant.referee.sbc import Calibration
 from calibrant.referee.studies import Certification, Estimates
 from calibrant.report import page, record, writer
@@ -18,8 +19,8 @@ def html(power: Power) -> str:
     return template.render(power=power, wording=wording, charts=power_plots)
 
 
-def write(result: Power | Calibration, out: Path) -> None:
-    name, files = writer.SBC, {}
+def write(result: Power | Calibration | RuleVerdict, out: Path) -> None:
+    name, files = writer.RULE if isinstance(result, RuleVerdict) else writer.SBC, {}
     if isinstance(result, Power):
         name, files = writer.POWER, {writer.PAGE: writer.encoded(html(result))}
     files[name] = writer.encoded(record.dumps(record.plain(result), files))

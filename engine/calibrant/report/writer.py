@@ -26,9 +26,10 @@ from calibrant.report.lock import LOCK, exclusive
 EVIDENCE, EARLIER = "evidence", "earlier"
 PAGE, _TABLE = "report.html", "compare.tsv"
 POWER, SBC, BENCH = "power.json", "sbc.json", "bench.json"
-ESTIMATE, CERTIFY = "estimate.json", "certify.json"
+ESTIMATE, CERTIFY, RULE = "estimate.json", "certify.json", "rule.json"
 LOSSES, PLOTS, DIFFERENCES = "losses.parquet", "plots.pdf", "differences.tsv"
-RECORDS = (record.VERDICT, record.COMPARISON, record.PERMUTED, POWER, SBC, BENCH, ESTIMATE, CERTIFY)
+_OF_SIMULATIONS = POWER, SBC, BENCH, ESTIMATE, CERTIFY
+RECORDS = (record.VERDICT, record.COMPARISON, record.PERMUTED, RULE, *_OF_SIMULATIONS)
 _OUTPUTS = (*RECORDS, PAGE, _TABLE, record.RESULTS, hidden_factor.FILE, LOSSES, PLOTS, DIFFERENCES)
 """Records first: one never outstays the files that it vouches for."""
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from calibrant.errors import some
 from calibrant.nulls.score import places_of
-from calibrant.referee.rules import rule_power
+from calibrant.referee.rule_power import planned_power
 from calibrant.report.record import plain
 from calibrant_loop.agents import Reply
 from calibrant_loop.research import routes, scoping
@@ -54,7 +54,7 @@ def _check_rule(project: Project, each: Hypothesis, dataset: str) -> None:
     places_of(study, rule.features)
     if rule.null_value == rule.boundary:
         return
-    chance = rule_power(study, rule, rule.boundary, project.settings.seed, project.desk.device)
+    chance = planned_power(study, rule, rule.boundary, project.settings.seed, project.desk.device)
     if (chance.power or 0) > project.settings.level:
         raise ValueError(
             f"With the truth on its boundary, the rule of {each.id} is met in {chance.power:.0%} "
@@ -96,7 +96,7 @@ def _powers(
     for each in registration.hypotheses:
         for name in each.comparisons:
             terms = each.expected_effect, project.settings.seed, project.desk.device
-            power = rule_power(project.studies[where[name]], each.rule.to_rule(), *terms)
+            power = planned_power(project.studies[where[name]], each.rule.to_rule(), *terms)
             yield {"hypothesis": each.id, "comparison": name, **plain(power)}
 
 
