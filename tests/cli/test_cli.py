@@ -99,7 +99,8 @@ def test_by_and_a_factor_of_three_levels_give_a_verdict_each():
         ("lung", "CERTIFY", "lung"),
         ("skin", "ESCALATE", None),
     ]
-    assert record.read(Path("by/lung")).study.samples == 12
+    whole = record.read(Path("by"))
+    assert (whole.study.samples, whole.parts["lung"].study.samples) == (25, 12)
 
     samples.assign(dose=["low", "high", "control"] * 8 + ["low"], twin=lambda s: s["dose"]).to_csv(
         "s.csv"

@@ -97,7 +97,9 @@ def test_users_text_stays_text_in_a_plot(marked_up, markup):
 
 @pytest.fixture
 def parts(certified, inflated, markup):
-    return Parts({"B cells": certified, markup: inflated}, {"T cells": "One group only."})
+    return Parts.of(
+        {"B cells": certified, markup: inflated}, {"T cells": "One group only."}, certified.study
+    )
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import pytest
 
 from calibrant.errors import InputError
 from calibrant.findings.finding import Remedy
+from calibrant.referee.parts import Parts
 from calibrant.report import record, tables, writer
 
 
@@ -30,6 +31,28 @@ def test_a_verdict_comes_back_as_it_was(shape, request, tmp_path):
     back = record.read(tmp_path)
     assert replace(back, results=None) == replace(verdict, results=None)
     assert back.results is None if verdict.results is None else back.results.equals(verdict.results)
+
+
+def test_a_verdict_in_parts_sums_them_up_and_comes_back(certified, inflated, tmp_path):
+    assert not certified.parts and list(certified.table["verdict"]) == ["CERTIFY"]
+    assert Parts.of({"a": certified}, {}, certified.study).verdict == "CERTIFY"
+    assert Parts.of({"a": certified}, {"c": "Why."}, certified.study).verdict == "ESCALATE"
+    whole = Parts.of({"a": certified, "b/2": inflated}, {"c": "Why."}, inflated.study)
+    writer.write(whole, tmp_path)
+    back = record.read(tmp_path)
+    assert (back.verdict, back.blocking) == ("REVISE", inflated.blocking)
+    assert back.discoveries == certified.discoveries + inflated.discoveries
+    assert {check.part for check in back.checks} == {"a", "b/2"}
+    assert back.results.loc["b/2"].equals(inflated.results)
+    assert back.table.equals(whole.table) and back.study == whole.study
+
+    saved = json.loads((tmp_path / "verdict.json").read_text())
+    as_first_stored = {key: saved[key] for key in ("format", "verdict", "parts", "files")}
+    (tmp_path / "verdict.json").write_text(json.dumps(as_first_stored))
+    assert record.read(tmp_path).table.equals(whole.table)
+    edit(tmp_path / "b-2", verdict="CERTIFY")
+    with pytest.raises(InputError, match="has changed"):
+        record.read(tmp_path)
 
 
 def test_nan_is_null_in_strict_json(unmeasured, tmp_path):

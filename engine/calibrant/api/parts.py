@@ -1,7 +1,7 @@
 """Splitting a question by the levels of a column, and by the contrasts of a factor."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -9,6 +9,8 @@ from rich.console import Console
 
 from calibrant.api.options import CheckOptions, Sheet, load_study
 from calibrant.errors import InputError, some, unknown
+from calibrant.referee.summary import summarise
+from calibrant.referee.verdict import Summary
 from calibrant.report import terminal
 from calibrant.study import Study
 from calibrant.study.read import gather
@@ -21,9 +23,11 @@ class PartCounter:
 
     console: Console
     names: list[str] = field(default_factory=list)
+    whole: Summary | None = None
+    """What was understood of the whole study, if it is divided."""
 
-    def announce(self, names: list[str]) -> None:
-        self.names = names
+    def announce(self, names: list[str], whole: Summary) -> None:
+        self.names, self.whole = names, whole
         self.console.print(
             terminal.text(
                 f"{len(names):,} checks will run, one for each of: {some(names)}. "
@@ -67,20 +71,22 @@ def studies_of(
     samples: Sheet,
     options: CheckOptions,
     by: str | None,
-    announce: Callable[[list[str]], None] = lambda names: None,
+    announce: Callable[[list[str], Summary], None] = lambda names, whole: None,
 ) -> Iterator[tuple[str, Study | str]]:
     """Each part's name, and its study or why it has none. An undivided study has no name.
 
-    `announce` is first given the names of all the parts, if the study is divided.
+    `announce` is first given the parts' names and a summary of the whole, if the study is divided.
     """
     data = gather(data, samples, options.get("layer"))
     try:
         whole, parts = load_study(data, samples, options, CheckOptions), {"": options}
+        design = whole.design
     except ManyLevelsError as error:
         first, *others = error.levels
         parts = {f"{level} vs {first}": {**options, "levels": (first, level)} for level in others}
         whole = load_study(data, samples, next(iter(parts.values())), CheckOptions)
         _require_groups(whole.sheet[whole.design.test], "test")
+        design = replace(whole.design, levels=None)  # the contrast differs from part to part
     if by is not None:
         usual = None if whole.design.interaction else whole.design.levels
         parts = {
@@ -95,7 +101,7 @@ def studies_of(
     if "" in parts:
         yield "", whole
         return
+    announce(list(parts), replace(summarise(whole), design=design))
     del whole
-    announce(list(parts))
     for name, own in parts.items():
         yield name, _part(data, samples, own)

@@ -90,12 +90,12 @@ def check(
     device: str | None = None,
     out: str | PathLike[str] | None = None,
     quiet: bool = False,
-) -> Verdict | Parts:
+) -> Verdict:
     """Measure whether `method` keeps its claim on this study, and return the verdict.
 
     A tested factor of more than two levels, with no `levels`, is split into each level against the
-    reference. Then, or with `by`, the result is a `Parts`. That has the `verdict`, `reason`,
-    `findings`, `discoveries` and `results` of the whole, and each part's own `Verdict`.
+    reference. Then, or with `by`, the verdict is that of the whole, and its `parts` holds each
+    part's own.
 
     Args:
         by: Give a verdict for each level of this column, such as the cell type.
@@ -126,7 +126,7 @@ def check(
             verdicts[name] = traced(verdict, study, _of_part(options, study, by), method, resolved)
         if not verdicts:
             raise InputError(f"No part can be checked. {next(iter(skipped.values()))}")
-        result = verdicts.get("") or Parts(verdicts, skipped)
+        result = Parts.of(verdicts, skipped, counter.whole) if counter.whole else verdicts[""]
         if folder:
             writer.write(result, folder)
     return result

@@ -1,6 +1,7 @@
 """What the referee returns. Plain data, from which every report is built."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from math import nan
 from typing import Any
 
@@ -39,6 +40,8 @@ class Check:
     high: float
     replicates: int
     trace: tuple[Point, ...]
+    part: str = ""
+    """The part of the study that it is about, such as a cell type. Empty for the whole."""
 
     @classmethod
     def of(cls, gate: Gate[Scenario], final: bool = True) -> "Check":
@@ -103,7 +106,12 @@ class Summary:
 
 @dataclass(frozen=True)
 class Verdict:
-    """What `check` found: CERTIFY, REVISE or ESCALATE, why, and all the evidence for it."""
+    """What `check` found: CERTIFY, REVISE or ESCALATE, why, and all the evidence for it.
+
+    If the study was checked part by part, the verdict is CERTIFY only if every part's is. Its
+    `checks`, `findings` and `results` are then those of all the parts, its counts are their sums,
+    and its `reason` has a line for each. Curves are in each part's own verdict.
+    """
 
     verdict: Decision
     reason: str
@@ -134,6 +142,10 @@ class Verdict:
     """The files and options that it came from, for `calibrant verify`."""
     factor: Scores | None = None
     """With the finding `hidden-factor`, that factor. Its `table` can be joined to the sheet."""
+    parts: Mapping[str, "Verdict"] = field(default_factory=dict, metadata={"recorded": False})
+    """The verdict of each part that had a check of its own, by name. Otherwise it is empty."""
+    skipped: Mapping[str, str] = field(default_factory=dict)
+    """The parts in which the question cannot be asked, and why."""
 
     @property
     def blocking(self) -> tuple[str, ...]:
@@ -142,7 +154,18 @@ class Verdict:
 
     @property
     def codes(self) -> str:
-        return ", ".join(finding.code for finding in self.findings)
+        return ", ".join(dict.fromkeys(finding.code for finding in self.findings))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each of `parts` and `skipped`. A verdict with no parts has one, named ""."""
+        rows = {
+            name: (each.verdict, each.codes, each.discoveries, each.reason)
+            for name, each in (self.parts or {"": self}).items()
+        } | {name: ("ESCALATE", "", None, why) for name, why in self.skipped.items()}
+        columns = ["verdict", "finding", "discoveries", "reason"]
+        table = pd.DataFrame.from_dict(rows, "index", columns=columns)
+        return table.astype({"discoveries": "Int64"}).rename_axis("part")
 
     def __repr__(self) -> str:
         return f"<{self.verdict}: {self.reason}>"

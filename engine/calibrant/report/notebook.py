@@ -5,7 +5,6 @@ from typing import Any
 
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison
-from calibrant.referee.parts import Parts
 from calibrant.referee.power import Power
 from calibrant.referee.sbc import Calibration
 from calibrant.referee.studies import Certification, Estimates
@@ -30,5 +29,5 @@ def embedded(result: Any) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{inner}</div>'
 
 
-for _result in (Verdict, Parts, Comparison, Power, *_TEMPLATES):
+for _result in (Verdict, Comparison, Power, *_TEMPLATES):
     _result._repr_html_ = embedded  # type: ignore[attr-defined]

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from calibrant.findings import catalogue
 from calibrant.referee.comparison import Comparison
-from calibrant.referee.parts import Parts
 from calibrant.referee.verdict import Verdict
 from calibrant.report import words
 
@@ -42,8 +41,8 @@ def templates() -> "Environment":
     return environment
 
 
-def html(result: Verdict | Parts | Comparison) -> str:
-    if isinstance(result, Parts):
+def html(result: Verdict | Comparison) -> str:
+    if isinstance(result, Verdict) and result.parts:
         return templates().get_template("split.html").render(split=result)
     name = "verdict" if isinstance(result, Verdict) else "comparison"
     return templates().get_template(f"{name}.html").render({name: result})

@@ -5,19 +5,18 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
-import pandas as pd
 
 from calibrant.errors import InputError
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison
 from calibrant.referee.parts import Parts
-from calibrant.referee.verdict import Verdict
+from calibrant.referee.verdict import Summary, Verdict
 from calibrant.report import tables
 
 FORMAT = 1
@@ -27,7 +26,7 @@ RESULTS = "results.tsv"
 
 
 def plain(value: Any) -> Any:
-    """As strict JSON holds it. Tables are left out: they have files of their own."""
+    """As strict JSON holds it. Tables and parts are left out: they have files of their own."""
     if is_dataclass(value):
         tabular = ("results", "table")
         kept = (f for f in fields(value) if f.metadata.get("recorded", f.name not in tabular))
@@ -86,11 +85,11 @@ def of_comparison(result: Comparison, folders: Sequence[str], files: Mapping[str
     return dumps({"settings": result.verdicts[0].settings, "methods": methods}, files)
 
 
-def of_parts(result: Parts, folders: Sequence[str], files: Mapping[str, bytes]) -> str:
-    places = dict(zip(result.verdicts, folders, strict=True))
+def of_parts(result: Verdict, folders: Sequence[str], files: Mapping[str, bytes]) -> str:
+    places = dict(zip(result.parts, folders, strict=True))
     rows = result.table.reset_index().to_dict("records")
     parts = [{**row, "folder": places.get(row["part"])} for row in rows]
-    return dumps({"verdict": result.verdict, "parts": parts}, files)
+    return dumps({**plain(result), "parts": parts}, files)
 
 
 def of_permuted(result: Permuted, files: Mapping[str, bytes]) -> str:
@@ -106,10 +105,26 @@ def folders_of(folder: Path) -> set[str]:
     return set()
 
 
-def _results(path: Path, sha256: str) -> pd.DataFrame:
+def _unchanged(path: Path, sha256: str) -> bytes:
     if _sha256(content := path.read_bytes()) != sha256:
         raise InputError(f"{path} has changed since its verdict. Restore it, or check again.")
-    return tables.loads(content)
+    return content
+
+
+def _whole(folder: Path, saved: Mapping[str, Any]) -> Verdict:
+    """A verdict in parts, from their folders."""
+    parts, skipped = {}, {}
+    for row in saved["parts"]:
+        if place := row["folder"]:
+            _unchanged(folder / place / VERDICT, saved["files"][f"{place}/{VERDICT}"])
+            parts[row["part"]] = read(folder / place)
+        else:
+            skipped[row["part"]] = row["reason"]
+    if "study" in saved:
+        return Parts.of(parts, skipped, _typed(Summary, saved["study"]))
+    (name, first), *_ = parts.items()
+    note = f"This describes the part '{name}'. Release 0.2.0 kept no summary of the whole."
+    return Parts.of(parts, skipped, replace(first.study, notes=(*first.study.notes, note)))
 
 
 def read(folder: Path) -> Verdict:
@@ -123,9 +138,9 @@ def read(folder: Path) -> Verdict:
                 f"{FORMAT}. Upgrade Calibrant to open it."
             )
         if "parts" in saved:
-            raise InputError(f"{path} sums up several verdicts. Give the folder of one of them.")
+            return _whole(path.parent, saved)
         sha256 = saved["files"].get(RESULTS)
-        results = _results(path.with_name(RESULTS), sha256) if sha256 else None
+        results = tables.loads(_unchanged(path.with_name(RESULTS), sha256)) if sha256 else None
         verdict: Verdict = _typed(Verdict, {**saved, "results": results})
     except InputError:
         raise

@@ -13,7 +13,6 @@ from rich.text import Text
 from calibrant.findings.finding import Finding
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison
-from calibrant.referee.parts import Parts
 from calibrant.referee.verdict import Check, Summary, Verdict
 from calibrant.report import words
 
@@ -131,19 +130,17 @@ def _permuted(result: Permuted) -> Iterator[RenderableType]:
         yield from ("", _labelled(("Note", note) for note in result.notes))
 
 
-def _parts(parts: Parts) -> Iterator[RenderableType]:
-    yield _status(parts.verdict) + text(f"  {words.certified_parts(parts)} {words.PARTS_APART}")
-    for row in parts.table.itertuples():
+def _parts(whole: Verdict) -> Iterator[RenderableType]:
+    yield _status(whole.verdict) + text(f"  {words.certified_parts(whole)} {words.PARTS_APART}")
+    for row in whole.table.itertuples():
         yield from ("", text(f"{row.Index}  ", "bold") + _status(row.verdict))
         yield from _message(row.reason)
-        if verdict := parts.verdicts.get(row.Index):
+        if verdict := whole.parts.get(row.Index):
             yield from (text(f"Fix ({each.code}): {each.fix}") for each in verdict.findings)
             yield text(words.tally(verdict), "dim")
 
 
-def render(result: Verdict | Parts | Comparison | Permuted) -> RenderableType:
-    if isinstance(result, Parts):
-        return Group(*_parts(result))
+def render(result: Verdict | Comparison | Permuted) -> RenderableType:
     if isinstance(result, Verdict):
-        return Group(*_verdict(result))
+        return Group(*(_parts(result) if result.parts else _verdict(result)))
     return Group(*(_comparison(result) if isinstance(result, Comparison) else _permuted(result)))

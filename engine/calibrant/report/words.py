@@ -16,7 +16,7 @@ from calibrant.findings.inflation import percent
 from calibrant.permutation import Permuted
 from calibrant.permutation.run import LEVEL
 from calibrant.referee.comparison import Comparison
-from calibrant.referee.parts import Parts
+from calibrant.referee.parts import APART
 from calibrant.referee.settings import Settings
 from calibrant.referee.verdict import Check, Decision, Summary, Verdict
 from calibrant.study import Design
@@ -26,7 +26,7 @@ MEANING: dict[Decision, str] = {
     "REVISE": "The method needs to change",
     "ESCALATE": "A person must decide",
 }
-PARTS_APART = "Each verdict is about its own list, and not about the lists taken together."
+PARTS_APART = APART
 _LOSSES = {
     loss.name: loss.words
     for claim in CLAIMS.values()
@@ -147,8 +147,8 @@ def outcome(comparison: Comparison) -> tuple[str, str]:
     return f"{text}.", f"Of those, {best} measured the most power ({power:.1%})."
 
 
-def certified_parts(parts: Parts) -> str:
-    table = parts.table
+def certified_parts(whole: Verdict) -> str:
+    table = whole.table
     return f"{(table['verdict'] == 'CERTIFY').sum()} of {counted(len(table), 'part')} certified."
 
 

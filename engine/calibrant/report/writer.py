@@ -18,7 +18,6 @@ from calibrant.errors import InputError, some
 from calibrant.findings import hidden_factor, reversed_estimates
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison
-from calibrant.referee.parts import Parts
 from calibrant.referee.verdict import Summary, Verdict
 from calibrant.report import page, record, tables, words
 from calibrant.report.lock import LOCK, exclusive
@@ -78,12 +77,16 @@ def _table(table: pd.DataFrame, index: str, study: object, reverse: bool = False
     return encoded(tables.dumps(table, index, contrast + reverse * ", with signs reversed"))
 
 
-def _files(result: Verdict | Parts | Comparison | Permuted, out: Path) -> dict[str, bytes]:
+def _files(result: Verdict | Comparison | Permuted, out: Path) -> dict[str, bytes]:
     """The content of each file by its path within `out`, with the record last."""
     if isinstance(result, Permuted):
         files = {record.RESULTS: _table(result.table, "feature", result.provenance.get("study"))}
         return files | {record.PERMUTED: encoded(record.of_permuted(result, files))}
     files = {PAGE: encoded(page.html(result))}
+    if isinstance(result, Verdict) and result.parts:
+        folders, nested = _nested(result.parts, result.parts.values(), out)
+        files |= nested
+        return files | {record.VERDICT: encoded(record.of_parts(result, folders, files))}
     if isinstance(result, Verdict):
         if result.results is not None:
             reverse = any(each.code == reversed_estimates.FAULT.code for each in result.findings)
@@ -91,10 +94,6 @@ def _files(result: Verdict | Parts | Comparison | Permuted, out: Path) -> dict[s
         if result.factor:
             files[hidden_factor.FILE] = encoded(tables.dumps(result.factor.table, "sample"))
         return files | {record.VERDICT: encoded(record.of_verdict(result, files))}
-    if isinstance(result, Parts):
-        folders, nested = _nested(result.verdicts, result.verdicts.values(), out)
-        files |= nested
-        return files | {record.VERDICT: encoded(record.of_parts(result, folders, files))}
     table = result.table.astype({"discoveries": "Int64"})
     files[_TABLE] = _table(table, "method", result.verdicts[0].study)
     folders, nested = _nested((each.method.name for each in result.verdicts), result.verdicts, out)
@@ -160,7 +159,7 @@ def continued(out: Path | None, own_record: str) -> Iterator[None]:
         yield
 
 
-def write(result: Verdict | Parts | Comparison | Permuted, out: Path) -> None:
+def write(result: Verdict | Comparison | Permuted, out: Path) -> None:
     publish(lambda: _files(result, out), out)
 
 

@@ -15,9 +15,9 @@ from calibrant.errors import InputError
 from calibrant_loop.cli import options
 
 if TYPE_CHECKING:
-    from calibrant import Comparison, Parts, Permuted, Verdict
+    from calibrant import Comparison, Permuted, Verdict
 
-T = TypeVar("T", bound="Verdict | Parts | Comparison | Permuted")
+T = TypeVar("T", bound="Verdict | Comparison | Permuted")
 
 EXIT_STATUS = {"CERTIFY": 0, "REVISE": 3, "ESCALATE": 4}
 METHOD_HELP = "A built-in (see `calibrant methods`), FILE.py, FILE.R, or FILE.py:FUNCTION."
