@@ -12,7 +12,7 @@ import calibrant
 from benchmarks.cells import simulate
 from calibrant import InputError
 from calibrant.methods import built_in
-from calibrant.nulls.replace import RELABELLED, Replacement
+from calibrant.nulls.replace import LABELS_KEPT, RELABELLED, Replacement
 from calibrant.runners.resolve import resolve
 from calibrant.study import Design, load
 from calibrant.study.pools import pools_of
@@ -25,8 +25,8 @@ DESIGN, BULK = Design("condition", unit="donor"), Design("condition")
 @pytest.fixture(autouse=True)
 def small_is_large(monkeypatch):
     monkeypatch.setattr("calibrant.study.sparse.LARGEST_DENSE", 50_000)
-    monkeypatch.setattr("calibrant.methods.condense._BLOCK", 5_000)
-    monkeypatch.setattr("calibrant.methods.thinned._CHUNK", 2**14)
+    monkeypatch.setattr("calibrant.study.sparse._BLOCK", 5_000)
+    monkeypatch.setattr("calibrant.methods.sparse_draws._CHUNK", 2**14)
 
 
 @pytest.fixture
@@ -52,9 +52,9 @@ def dense(cells):
     return other
 
 
-def draws_of(study, count=1):
+def draws_of(study, count=1, null=RELABELLED):
     indices = np.arange(count, dtype=np.int32)
-    return Replacement(study).draw(RELABELLED, "standard", jax.random.key(0), indices)[0]
+    return Replacement(study).draw(null, "standard", jax.random.key(0), indices)[0]
 
 
 @pytest.mark.filterwarnings("ignore:Variable names are not unique")
@@ -124,6 +124,7 @@ def test_per_cell_tests_agree_with_scipy_on_total_count_scaling(cells, name):
 def test_thinning_sums_is_adding_up_thinned_cells(cells):
     study = load(cells, None, DESIGN)
     table, (drawn,) = study.sparse, draws_of(study).y
+    drawn = replace(drawn, log_kept=drawn.log_kept - 0.2)
     counts = drawn.matrix()
     assert ((counts.data >= 0) & (counts.data <= table.counts.data)).all()
     assert (counts[:, [7]].data == 2).all()
@@ -136,6 +137,22 @@ def test_thinning_sums_is_adding_up_thinned_cells(cells):
         assert abs(z.mean()) < 4 / len(z) ** 0.5 and abs(z.var() - 1) < 4 * (2.5 / len(z)) ** 0.5
     halves = np.arange(1200) % 2
     assert_array_equal(drawn.sums(halves), pd.DataFrame(table.dense(counts)).groupby(halves).sum())
+
+
+def test_kept_labels_keep_the_reads_and_the_spread_between_cells(cells):
+    study = load(cells, None, DESIGN)
+    (drawn,) = draws_of(study, null=LABELS_KEPT).y
+    counts, unit, rates = drawn.matrix(), drawn.shares.of_sample, np.asarray(drawn.rates)
+    assert (counts[:, [7]].data == 2).all() and counts.has_canonical_format
+    for sums in (drawn.sums(unit), study.sparse.sums(counts, unit)):
+        z = (np.asarray(sums) - rates)[rates > 2] / np.sqrt(rates[rates > 2])
+        assert abs(z.mean()) < 4 / len(z) ** 0.5 and abs(z.var() - 1) < 4 * (2.5 / len(z)) ** 0.5
+    real, new = pd.DataFrame(study.y), pd.DataFrame(np.asarray(drawn))
+    assert_allclose(np.median(new.sum() / real.sum()), 1, atol=0.05)
+    assert_allclose((new > 0).mean(axis=None), (real > 0).mean(axis=None), rtol=0.05)
+    spread = [each.groupby(unit).var().sum() for each in (real, new)]
+    assert_allclose(np.median(spread[1] / spread[0]), 1, atol=0.05)
+    assert np.corrcoef(real.sum(axis=1), new.sum(axis=1))[0, 1] > 0.8
 
 
 def test_verdicts_need_no_dense_matrix(cells, no_room):

@@ -18,7 +18,7 @@ from calibrant.device import batch_program, over_rows
 from calibrant.errors import InputError, unknown
 from calibrant.methods.pooling import Pooling, pooling_of
 from calibrant.methods.protocol import Batch, Draws, Identity, Result, Runner
-from calibrant.methods.thinned import Thinned
+from calibrant.methods.sparse_draws import SparseDraw
 from calibrant.study import Study
 from calibrant.study.covariates import covariates, determines
 from calibrant.study.pools import pools_of
@@ -72,7 +72,7 @@ class Model:
 
 Test = Callable[[jax.Array, Model, jax.Array], Result]
 """One replicate: samples by features, its model, and a random key."""
-Condenser = Callable[[NDArray[Any], Thinned | None], Any]
+Condenser = Callable[[NDArray[Any], SparseDraw | None], Any]
 """From one replicate's labels and sparse counts to what its test takes in place of a matrix."""
 
 

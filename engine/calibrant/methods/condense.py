@@ -1,6 +1,5 @@
 """What a test needs of sparse counts, computed from the stored entries alone."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -8,18 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from calibrant.device import cores
 from calibrant.methods.batched import Condenser
 from calibrant.methods.normalise import PRIOR_COUNT
-from calibrant.methods.thinned import Thinned
+from calibrant.methods.sparse_draws import SparseDraw
 from calibrant.numerics.types import Floats
 from calibrant.study import Study
 from calibrant.study.pools import pools_of
-from calibrant.study.sparse import SparseTable
-
-_BLOCK = 2**18
-"""Stored entries in one piece of work."""
-_THREADS = 16
+from calibrant.study.sparse import SparseTable, by_blocks
 
 
 class Groups(NamedTuple):
@@ -82,8 +76,6 @@ def group_sums(
     depth, sizes = np.maximum(table.depth(counts), 1), np.bincount(group, used)
     scale, groups = depth.mean() / PRIOR_COUNT, len(sizes)
     depth = np.where(used, depth, np.inf)
-    cuts = np.searchsorted(counts.indptr, np.arange(0, counts.nnz, _BLOCK))
-    cuts = np.unique([*cuts, *range(0, len(table), max(_BLOCK // groups, 1)), len(table)])
 
     def of_block(first: int, last: int) -> list[Floats]:
         width, ends = last - first, counts.indptr[first : last + 1]
@@ -97,16 +89,15 @@ def group_sums(
         ]
         return sums + (_ranks(logs, slots, sizes, width) if ranked else [])
 
-    with ThreadPoolExecutor(min(cores(), _THREADS)) as pool:
-        blocks = pool.map(of_block, cuts[:-1], cuts[1:])
-        return Sums(*(np.hstack(parts)[:, table.varying] for parts in zip(*blocks, strict=True)))
+    blocks = by_blocks(of_block, counts, groups)
+    return Sums(*(np.hstack(parts)[:, table.varying] for parts in zip(*blocks, strict=True)))
 
 
 def group_statistics(study: Study, ranked: bool = False) -> Condenser:
     table = study.sparse
     assert table is not None
 
-    def condense(x: NDArray[Any], y: Thinned | None) -> Groups:
+    def condense(x: NDArray[Any], y: SparseDraw | None) -> Groups:
         group, counts = x.astype(np.intp), table.counts if y is None else y.matrix()
         logs, squares, ranks, ties = group_sums(table, counts, group, study.compared, ranked)
         means = logs / np.bincount(group, study.compared)[:, None]

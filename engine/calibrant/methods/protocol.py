@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 import jax
 from numpy.typing import NDArray
 
-from calibrant.methods.thinned import Thinned
+from calibrant.methods.sparse_draws import SparseDraw
 from calibrant.study import Study
 
 AnyArray: TypeAlias = jax.Array | NDArray[Any]
@@ -22,7 +22,7 @@ class Draws(NamedTuple):
 
     x: jax.Array
     """The tested variable of each sample, coded as `Study.x`."""
-    y: jax.Array | tuple[Thinned, ...] | None
+    y: jax.Array | tuple[SparseDraw, ...] | None
     """Samples by varying features, as `Study.y`, or sparse. None stands for the real matrix."""
     key: jax.Array
     """A random key for the method's own use."""

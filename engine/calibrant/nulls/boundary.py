@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from calibrant.evidence.rule import Rule
 from calibrant.methods.protocol import Draws
-from calibrant.methods.thinned import Thinned
+from calibrant.methods.sparse_draws import Thinned
 from calibrant.nulls import signal
 from calibrant.nulls.effects import Effects
 from calibrant.nulls.replace import LABELS_KEPT, RELABELLED, Replacement

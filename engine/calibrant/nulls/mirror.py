@@ -15,7 +15,6 @@ from scipy.special import logsumexp
 from calibrant.device import batch_program, over_rows
 from calibrant.methods.protocol import Draws
 from calibrant.nulls import signal
-from calibrant.nulls.effects import Effects
 from calibrant.nulls.posterior.features import SideErrors
 from calibrant.nulls.posterior.study import Posterior
 from calibrant.nulls.scales import Drawn, Output, Scale, is_closed
@@ -35,7 +34,7 @@ class Mirror(NamedTuple):
     """A draw's latent values are `base`, the planted effects, and one of each unit's `errors`."""
 
     base: jax.Array
-    """Samples by features. For sparse counts it is per unit, and less the real latent values."""
+    """Samples by features. For sparse counts it is per unit."""
     errors: jax.Array
     """Two by units by features: as they are, and mirrored."""
     highest: jax.Array
@@ -83,9 +82,7 @@ def mirror_of(study: Study, units: Units, posterior: Posterior) -> Mirror:
         base += features.log_total - logsumexp(usual, axis=0)
     else:
         base += features.latent.mean(axis=0) - usual.mean(axis=0)
-    if study.sparse:
-        base -= features.latent
-    elif posterior.within is not None:
+    if posterior.within is not None:
         base = base[units.of_sample] + posterior.within
     score_errors = np.sum(layout.sides**2 / shared.variances, axis=0) ** -0.5
     numbers = base, np.stack([errors, mirrored]), highest, features.sides, score_errors
@@ -116,11 +113,10 @@ def _errors(mirror: Mirror, key: jax.Array) -> jax.Array:
     return jnp.minimum(errors, mirror.highest)
 
 
-@batch_program(7, 8)
+@batch_program(6, 7)
 def draw_mirrored(
     mirror: Mirror,
     output: Output,
-    effects: Effects,
     planting: signal.Signal,
     span: jax.Array,
     key: jax.Array,
@@ -128,24 +124,18 @@ def draw_mirrored(
     scale: Scale,
     deferred: bool = False,
 ) -> Drawn:
-    """If thinning is `deferred`, a draw holds the log of the share to keep, and not the counts."""
+    """If counting is `deferred`, a draw holds the rates, and not the counts."""
     x = mirror.x[:, None]
 
     def one(index: jax.Array) -> Drawn:
         keys = jax.random.split(jax.random.fold_in(key, index), 4)
-        u = open_uniform(keys[0], (3, mirror.base.shape[1]))
-        planted = planting.plant(u[0])
+        planted = planting.plant(open_uniform(keys[0], (3, mirror.base.shape[1]))[0])
         change = _errors(mirror, keys[1]) + x * planted
         if len(change) < len(mirror.base):
             change = change[mirror.of_sample]
         latent, labels = mirror.base + change, mirror.x[mirror.of_sample]
-        if not deferred:
-            y = output.draw(keys[2], latent, scale)
-            truth = output.truth(latent, labels, planted, span, scale)
-            return Drawn(Draws(labels, y, keys[3]), truth, output.possible(y, scale))
-        # The real reads bring their own counting noise, whose lean on the groups is drawn anew.
-        latent -= x * (effects.draw(u[1:], span, True) - effects.estimate) * effects.counted
-        log_kept = latent - latent.max(axis=0)
-        return Drawn(Draws(labels, log_kept, keys[3]), planted / np.log(2), (log_kept <= 0).all())
+        y = output.values(latent, scale) if deferred else output.draw(keys[2], latent, scale)
+        truth = output.truth(latent, labels, planted, span, scale)
+        return Drawn(Draws(labels, y, keys[3]), truth, output.possible(y, scale))
 
     return over_rows(one, indices)

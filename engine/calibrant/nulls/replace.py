@@ -1,7 +1,7 @@
 """The two nulls of a real study: its effects are replaced, with the labels shuffled or kept."""
 
-from collections.abc import Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import cast
 
 import jax
@@ -12,7 +12,7 @@ from calibrant.errors import InputError, some
 from calibrant.methods import built_in
 from calibrant.methods.protocol import Draws
 from calibrant.methods.reference import adjusting_for
-from calibrant.methods.thinned import Thinned
+from calibrant.methods.sparse_draws import Redrawn, Shares, SparseDraw, Thinned
 from calibrant.nulls import signal
 from calibrant.nulls.effects import span_of
 from calibrant.nulls.family import Family
@@ -104,7 +104,23 @@ class Replacement(Family):
             return signal.strong(self._measurable(), np.maximum(12 * self.error, least / self.span))
         return signal.standard(self.error) if name == "standard" else signal.none(len(self.error))
 
-    def _delivered(self, drawn: Drawn) -> tuple[Draws, jax.Array]:
+    @cached_property
+    def _shares(self) -> Shares:
+        assert self.study.sparse
+        return Shares(self.study.sparse, self.units.of_sample)
+
+    def _thinned(self, log_kept: jax.Array, key: jax.Array) -> Thinned:
+        assert self.study.sparse
+        return Thinned(self.study.sparse, self.units.of_sample, self.source.y, log_kept, key)
+
+    def _redrawn(self, rates: jax.Array, key: jax.Array) -> Redrawn:
+        assert self.study.sparse
+        return Redrawn(self.study.sparse, self._shares, rates, key)
+
+    def _delivered(
+        self, drawn: Drawn, of_cells: Callable[[jax.Array, jax.Array], SparseDraw]
+    ) -> tuple[Draws, jax.Array]:
+        """For a sparse study, `of_cells` makes the draw from its row per unit, and a key."""
         draws, truth, possible = drawn
         if not np.asarray(possible).all():
             raise InputError(
@@ -112,14 +128,10 @@ class Replacement(Family):
                 "fault of the method. If the matrix holds another kind of value, give --kind. "
                 "Otherwise look for values that are many orders of magnitude off."
             )
-        if table := self.study.sparse:
-            keys, of_sample = (
-                jax.vmap(jax.random.split, out_axes=1)(draws.key),
-                self.units.of_sample,
-            )
-            thinned = partial(Thinned, table, of_sample, self.source.y)
-            x = jax.device_put(np.asarray(draws.x)[:, of_sample])
-            draws = Draws(x, tuple(map(thinned, cast(jax.Array, draws.y), keys[0])), keys[1])
+        if self.study.sparse:
+            keys = jax.vmap(jax.random.split, out_axes=1)(draws.key)
+            x = jax.device_put(np.asarray(draws.x)[:, self.units.of_sample])
+            draws = Draws(x, tuple(map(of_cells, cast(jax.Array, draws.y), keys[0])), keys[1])
         return draws, truth
 
     def subtracted(
@@ -129,7 +141,7 @@ class Replacement(Family):
         terms = self.planted(planting), np.bool_(null == RELABELLED), np.float32(self.span)
         form = self.scale, self._grouped, self.study.sparse is not None
         return self._delivered(
-            draw_subtracted(self.source, self.output, *terms, key, indices, *form)
+            draw_subtracted(self.source, self.output, *terms, key, indices, *form), self._thinned
         )
 
     def draw(
@@ -138,9 +150,9 @@ class Replacement(Family):
         if null == RELABELLED:
             return self.subtracted(null, planting, key, indices)
         mirror, planted = self._mirror, self.planted(planting)
-        terms = self.output, self.source.effects, planted, np.float32(self.span), key, indices
+        terms = self.output, planted, np.float32(self.span), key, indices
         sparse = self.study.sparse is not None
-        return self._delivered(draw_mirrored(mirror, *terms, self.scale, sparse))
+        return self._delivered(draw_mirrored(mirror, *terms, self.scale, sparse), self._redrawn)
 
     def _allowances(self) -> list[str]:
         """What the posterior found in the study, and the draws so have too."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.methods.protocol import Draws, Result, Runner
-from calibrant.methods.thinned import Thinned
+from calibrant.methods.sparse_draws import Thinned
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import real_draws
 from calibrant.study import Study

@@ -153,5 +153,5 @@ class Stream:
             return self._batch(scenario, [runner], first, size)[0]
 
         replicates = Replicates(self.driver, work, self.own.dtype, runner.workers)
-        # A sparse draw is thinned by the host, which has no time to spare for reading ahead.
+        # A sparse draw is made by the host, which has no time to spare for reading ahead.
         return Reader(replicates, cache, read_ahead=read_ahead and not self.study.sparse)

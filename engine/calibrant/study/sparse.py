@@ -1,9 +1,11 @@
 """Counts that are too many to hold densely."""
 
 import hashlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,16 +13,31 @@ import psutil
 from numpy.typing import NDArray
 from scipy import sparse
 
+from calibrant.device import cores
 from calibrant.errors import InputError
+
+T = TypeVar("T")
 
 LARGEST_DENSE = 2**25
 """A sparse matrix with at most this many entries, zeros included, is simply made dense."""
 _BYTES_PER_ENTRY = 64
 """What a check needs for a dense matrix: its draws, and a method's work on them."""
+_BLOCK = 2**18
+"""Stored entries in one piece of work."""
+_THREADS = 16
 
 
 def is_large(values: Any) -> bool:
     return bool(sparse.issparse(values) and values.shape[0] * values.shape[1] > LARGEST_DENSE)
+
+
+def by_blocks(work: Callable[[int, int], T], counts: sparse.csc_array, rows: int = 1) -> list[T]:
+    """`work(first, last)` on runs of features, in threads. It may hold `rows` values for each."""
+    features = counts.shape[1]
+    cuts = np.searchsorted(counts.indptr, np.arange(0, counts.nnz, _BLOCK))
+    cuts = np.unique([*cuts, *range(0, features, max(_BLOCK // rows, 1)), features])
+    with ThreadPoolExecutor(min(cores(), _THREADS)) as pool:
+        return list(pool.map(work, cuts[:-1], cuts[1:]))
 
 
 def require_room(shape: tuple[int, int], why: str, cure: str) -> None:

@@ -68,15 +68,12 @@ def _without_side_means(
     return errors, SideErrors(np.sqrt(spread.draw(rng, _DEVIATIONS)), precision**-0.5, scaled)
 
 
-def draw_features(
-    fit: Fit, layout: Layout, centre: Centre, rng: np.random.Generator, thinned: bool
-) -> Features:
+def draw_features(fit: Fit, layout: Layout, centre: Centre, rng: np.random.Generator) -> Features:
     """One draw of the coefficients, and so of the errors.
 
     Where the design has arrangements enough, that one draw serves all replicates. Most features
     have no effect in it, so their errors are the real ones, whatever their distribution. Otherwise
-    each replicate draws the sides' mean errors anew. So it does if its counts are `thinned` from
-    the real reads, which brings their counting noise along.
+    each replicate draws the sides' mean errors anew.
     """
     shared, place = fit.shared, layout.fixed.shape[1]
     estimates = estimates_of(fit, layout.grouped)
@@ -85,7 +82,7 @@ def draw_features(
     error = np.sqrt(estimates.own_variance + centre.lean**2 @ estimates.loading_variances)
     change = np.asarray(effects.estimate) - usual
     matched, null = signal.matched(change, error, fit.posterior.df, fit.observed.abundance)
-    once = layout.many_arrangements and not thinned
+    once = layout.many_arrangements
     unchanged = (rng.random(len(null)) < null) & once
 
     adjustments = draw_adjustments(fit, layout.places, rng)
@@ -95,7 +92,7 @@ def draw_features(
     drawn = np.where(unchanged, given_null, drawn)
     systematic = shared.offsets + adjustments + layout.fixed @ drawn[:place]
     mean = systematic + np.column_stack([layout.x, shared.factors]) @ drawn[place:]
-    latent = fit.observed.latent(rng, fit.mean if thinned else mean, fit.error_variance)
+    latent = fit.observed.latent(rng, mean, fit.error_variance)
     # The factors' lean is error, not effect.
     effect = drawn[place] - (usual - kept)
     errors: Floats = latent - systematic - np.outer(layout.x, effect)

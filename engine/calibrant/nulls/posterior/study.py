@@ -97,7 +97,7 @@ def posterior_of(
 
     def of_block(block: NDArray[np.intp], rng: np.random.Generator) -> Features:
         fit = fit_features(replace(learnt.observed, values=values).of(block), shared)
-        return draw_features(fit, layout, centre, rng, thinned=study.sparse is not None)
+        return draw_features(fit, layout, centre, rng)
 
     blocks = blocks_of_features(len(units), values.shape[1], shared.columns.shape[1])
     with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:

@@ -9,8 +9,8 @@ from typing import Any
 from distributed import get_worker
 
 from calibrant.methods.protocol import Batch, Draws, Identity, Result, Runner
+from calibrant.methods.sparse_draws import SparseDraw
 from calibrant.methods.table import Tables
-from calibrant.methods.thinned import Thinned
 from calibrant.runners.cluster.scheduler import Scheduler, Team
 from calibrant.runners.workers.method import ExternalMethod, Fingerprint
 from calibrant.runners.workers.pool import seeded
@@ -20,7 +20,7 @@ from calibrant.study import Study
 
 def _with_table(draw: Draw, table: Any) -> Draw:
     """A sparse draw travels without the real matrix, which each worker has."""
-    return draw._replace(y=replace(draw.y, table=table)) if isinstance(draw.y, Thinned) else draw
+    return draw._replace(y=replace(draw.y, table=table)) if isinstance(draw.y, SparseDraw) else draw
 
 
 def _is_failure(outcome: Result | str) -> bool:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from calibrant.methods.sparse_draws import SparseDraw
 from calibrant.methods.table import TableError
-from calibrant.methods.thinned import Thinned
 from calibrant.runners.workers.inside import exchange
 from calibrant.runners.workers.inside.exchange import Record
 from calibrant.runners.workers.task import Draw, Task
@@ -49,9 +49,9 @@ def _values(study: Study, draw: Draw, annotated: bool) -> Any:
     if not (study.sparse and annotated) or isinstance(draw.y, np.ndarray):
         return draw.data(study).to_numpy().T
     counts = study.sparse.counts
-    if isinstance(draw.y, Thinned):
+    if isinstance(draw.y, SparseDraw):
         counts = draw.y.matrix().copy()
-        counts.eliminate_zeros()  # They would show which reads were taken away.
+        counts.eliminate_zeros()  # They would show where the real reads are.
     whole = study.dtype.kind == "i" and counts.data.max(initial=0) < 2**31
     data = counts.data.astype(np.int32) if whole else counts.data
     return {"data": data, "indices": counts.indices, "indptr": counts.indptr}

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import pandas as pd
 from numpy.typing import NDArray
 
-from calibrant.methods.thinned import Thinned
+from calibrant.methods.sparse_draws import SparseDraw
 from calibrant.runners.workers.inside.exchange import Record
 from calibrant.study import Study
 
 
 class Draw(NamedTuple):
     x: NDArray[Any]
-    y: NDArray[Any] | Thinned | None
+    y: NDArray[Any] | SparseDraw | None
 
     def data(self, study: Study) -> pd.DataFrame:
         """Real fractions pass through float32 as a draw's do, or their digits would tell."""
