@@ -89,7 +89,8 @@ class Shares:
     """How a unit's reads of a feature are shared among its cells.
 
     Part follows the real counts, and the rest the cells' depths. The first part is as large as
-    keeps the real variance between the cells' rates, without their counting noise.
+    keeps the real variance between the cells' rates, without their counting noise. A unit that
+    has no read of a feature is given one to follow, since its cells' rates differ too.
     """
 
     def __init__(self, table: SparseTable, of_sample: NDArray[np.intp]) -> None:
@@ -101,8 +102,9 @@ class Shares:
         pearson = (counts.power(2).T @ (1 / of_depth).astype(np.float32))[table.varying]
         excess = pearson - (sums * (sums + cells[:, None] - 1)).sum(axis=0)
         pairs = np.maximum((sums * np.maximum(sums - 1, 0)).sum(axis=0), 1)
-        between = np.maximum(excess / pairs, _LEAST_DISPERSION) * sums
-        self.following = np.sqrt(between / (between + cells[:, None] - 1 + 1e-30))
+        spread, reads = np.maximum(excess / pairs, _LEAST_DISPERSION), np.maximum(sums, 1)
+        seen = cells[:, None] - 1 + (reads - 1) * spread + 1e-30
+        self.following = np.sqrt(np.minimum(reads * spread / seen, 1))
         """Units by varying features: the part that follows the real counts."""
         tickets = np.rint(_TICKETS * of_depth * cells[of_sample]).astype(np.intp)
         order = np.argsort(of_sample, kind="stable").astype(np.int32)
@@ -138,12 +140,15 @@ class Redrawn(SparseDraw):
     def matrix(self) -> sparse.csc_array:
         table, shares, rates = self.table, self.shares, np.asarray(self.rates)
         per_read, by_depth = np.zeros((2, len(rates), len(table)))
-        per_read[:, table.varying] = rates * shares.following / np.maximum(shares.real_sums, 1e-30)
+        none, sums = np.zeros(per_read.shape, np.int64), shares.real_sums
+        none[:, table.varying] = sums == 0
+        per_read[:, table.varying] = rates * shares.following / np.where(sums > 0, sums, 1)
         by_depth[:, table.varying] = rates * (1 - shares.following)
         seed = np.asarray(jax.random.key_data(self.key))
 
         def of_block(first: int, last: int) -> sparse.csc_array:
-            rng, block = np.random.default_rng([*seed, first]), table.counts[:, first:last]
+            rng = np.random.default_rng([*seed, first])
+            block = table.counts[:, first:last] + shares.dealt(rng, none[:, first:last])
             feature = np.repeat(np.arange(first, last), np.diff(block.indptr))
             drawn = rng.poisson(block.data * per_read[shares.of_sample[block.indices], feature])
             block.data = np.where(table.varying[feature], drawn, block.data).astype(np.float32)
