@@ -2,30 +2,26 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import chdir, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from calibrant import Verdict
 from calibrant import device as devices
-from calibrant import external
 from calibrant.errors import InputError
-from calibrant.methods.batched import DeviceMethod
-from calibrant.methods.protocol import Method
-from calibrant.paths import located
-from calibrant.referee.referee import Referee
-from calibrant.referee.settings import Settings
-from calibrant.referee.verdict import Verdict
-from calibrant.report import record, writer
-from calibrant.runners.resolve import built_in_named, resolve
-from calibrant.runners.workers.recipe import followed
+from calibrant.report import record
 from calibrant.study import Study
+from calibrant.toolkit import outputs
+from calibrant.toolkit.folders import located
+from calibrant.toolkit.methods import Method, is_built_in, recorded
+from calibrant.toolkit.referee import Referee, Settings
+from calibrant.toolkit.studies import as_judged, reload
 from calibrant_loop.agents import Model
 from calibrant_loop.phases.desk import Desk, Means, desk_for
 from calibrant_loop.phases.gate import Candidate, Gate, method_in
-from calibrant_loop.runs.inputs import as_judged, reload
 from calibrant_loop.runs.record import RECORD, Event, Run, changed
 
 
@@ -35,8 +31,12 @@ def _differences(stored: Verdict, again: Verdict) -> Iterator[str]:
     first, second = stored.results, again.results
     if first is not None and not (
         second is not None
-        and first.shape == second.shape
-        and np.allclose(first.astype(float), second.astype(float), 1e-3, 1e-6, equal_nan=True)
+        and len(first) == len(second)
+        and set(first) == set(second)
+        # By name, since releases have ordered the columns differently.
+        and np.allclose(
+            first.astype(float), second[first.columns].astype(float), 1e-3, 1e-6, equal_nan=True
+        )
     ):
         yield "its results on the real data differ"
 
@@ -93,7 +93,7 @@ class Verification:
             self.broken.append(f"{folder} was certified on evidence that contradicts itself.")
         if method.identity.sha256 != stored.method.sha256:
             change = f"The code of {stored.method.name} has changed since {folder}."
-            if not isinstance(method, DeviceMethod):
+            if not is_built_in(method):
                 self.broken.append(change)
             elif self.rerun:
                 self.held.append(f"{change} This release's was run.")
@@ -148,19 +148,14 @@ class Verification:
 
     def _checked(self, folder: Path, origin: Mapping[str, Any]) -> None:
         """A verdict of `check` or `compare`. Code from a stored path runs only in the sandbox."""
-        top = writer.out_of(folder)
+        top = outputs.out_of(folder)
         paths = {key: located(origin[key], top) for key in ("data", "samples") if origin[key]}
         study = self._study(as_judged({**origin, **paths}, record.read(folder).study))
         recipe = origin["method"]
         if not recipe:
             return self._unchecked(f"{folder} rests on a function of the user's")
-        if "built_in" in recipe:
-            method = safe = resolve(built_in_named(recipe["built_in"]), recipe["formula"])
-        else:
-            home, arguments = followed(recipe, top)
-            with chdir(home):
-                method = external(**arguments)
-                safe = external(**arguments, sandbox="auto") if self.rerun else method
+        method = recorded(recipe, top)
+        safe = recorded(recipe, top, sandbox="auto") if self.rerun else method
         if study:
             device = devices.choose(self.device)
             self._verdict(
@@ -168,7 +163,7 @@ class Verification:
             )
 
     def _written(self, folder: Path) -> None:
-        paths = [folder / name for name in writer.RECORDS if (folder / name).exists()]
+        paths = [folder / name for name in outputs.RECORDS if (folder / name).exists()]
         try:
             saved = json.loads(paths[0].read_bytes())
             files = dict(saved["files"])
@@ -190,7 +185,7 @@ class Verification:
 
     def of(self, folder: Path) -> "Verification":
         """Whatever cannot be shown to be unchanged counts as broken."""
-        if not any((folder / name).exists() for name in (RECORD, *writer.RECORDS)):
+        if not any((folder / name).exists() for name in (RECORD, *outputs.RECORDS)):
             raise InputError(f"{folder} holds no results. Give the whole --out folder of a run.")
         try:
             (self._run if (folder / RECORD).exists() else self._written)(folder)

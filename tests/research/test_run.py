@@ -5,18 +5,19 @@ from dataclasses import replace
 import pytest
 
 from calibrant.errors import InputError
+from calibrant.referee import rules
 from calibrant.simulate.bulk import bulk
+from calibrant.toolkit.studies import register
 from calibrant_loop.agents import Model
 from calibrant_loop.blocks import chain
 from calibrant_loop.blocks.packages import Stocked
 from calibrant_loop.phases.desk import Means, desk_for
-from calibrant_loop.research import checking, outcomes, rerun
+from calibrant_loop.research import outcomes, rerun
 from calibrant_loop.research.brief import studies_of
 from calibrant_loop.research.gates import GATES
 from calibrant_loop.research.lookups import library_of
 from calibrant_loop.research.run import research
 from calibrant_loop.runs import record
-from calibrant_loop.runs.inputs import register
 from tests.research import services
 from tests.research.runs import (
     BRIEF,
@@ -118,10 +119,8 @@ def test_results_of_a_block_that_failed_are_not_used(tmp_path):
 
 
 def test_code_that_knows_the_real_data_is_caught_on_a_near_copy(tmp_path, monkeypatch):
-    calibrate = checking.calibrate  # No null draw can show it, so its calibration would pass.
-    monkeypatch.setattr(
-        checking, "calibrate", lambda *each: replace(calibrate(*each), status="pass")
-    )
+    calibrate = rules.calibrate  # No null draw can show it, so its calibration would pass.
+    monkeypatch.setattr(rules, "calibrate", lambda *each: replace(calibrate(*each), status="pass"))
     known = bulk((20, 20), 400, kind="continuous", seed=1).data.iloc[0].tolist()
     trick = f"if max(abs(a - b) for a, b in zip(values, {known})) > 1e-5: row['estimate'] = -mean"
     (done,) = scripted(tmp_path, executor=[analysis(trick)]).of("pass", phase="CROSS-CHECK")

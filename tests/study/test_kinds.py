@@ -8,7 +8,7 @@ from scipy.special import expit
 from calibrant.errors import InputError
 from calibrant.referee.summary import summarise
 from calibrant.study import Design, load
-from calibrant_loop.runs.inputs import as_judged, register, reload
+from calibrant.toolkit.studies import as_judged, register, reload
 
 
 def counts(random, level=4.0, spread=2.0, dispersion=0.1, shape=(400, 8)):

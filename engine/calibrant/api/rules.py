@@ -1,7 +1,6 @@
 """check_rule, rule_power and combine_rules."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -22,11 +21,10 @@ from calibrant.api.public import verb
 from calibrant.errors import InputError
 from calibrant.evidence.rule import Rule
 from calibrant.evidence.support import Combined, combine, rule_e_value
-from calibrant.referee import rules
+from calibrant.referee.rule_check import judge_rule
 from calibrant.referee.rule_power import RulePower, planned_power
 from calibrant.referee.rules import RuleVerdict
 from calibrant.referee.settings import Settings
-from calibrant.referee.twin import special_cased_rule
 from calibrant.report import simulated, writer
 from calibrant.runners.resolve import MethodLike
 from calibrant.study import Kind
@@ -103,10 +101,7 @@ def check_rule(
     resolved, study = one_method(method, options), load_study(data, samples, options, _RuleOptions)
     with running(study, options) as (chosen, folder, watcher):
         evidence = folder and folder / writer.EVIDENCE
-        verdict = rules.calibrate(study, resolved, rule, settings, chosen, watcher, evidence)
-        row = verdict.estimate, verdict.ci_low, verdict.ci_high
-        if verdict.supported and (why := special_cased_rule(study, resolved, settings, rule, row)):
-            verdict = replace(verdict, status="fail", reason=why)
+        verdict = judge_rule(study, resolved, rule, settings, chosen, watcher, evidence)
         if folder:
             simulated.write(verdict, folder)
     return verdict

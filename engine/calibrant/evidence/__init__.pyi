@@ -11,3 +11,5 @@ from .e_values import product as product
 from .monte_carlo import besag_clifford_p_values as besag_clifford_p_values
 from .monte_carlo import betting_p_values as betting_p_values
 from .multiplicity import adjust as adjust
+from .rule import Direction as Direction
+from .rule import Estimand as Estimand

@@ -7,9 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from calibrant.referee.summary import summarise
-from calibrant.report import words
 from calibrant.study import Study
+from calibrant.toolkit.studies import describe
 
 LEVELS, COLUMNS, TEXT = 12, 40, 3000
 TABLES = {".csv": ",", ".tsv": "\t"}
@@ -29,7 +28,7 @@ def _column(column: pd.Series) -> str:
 
 
 def of_study(study: Study) -> dict[str, Any]:
-    understood = [line for line in words.study(summarise(study)) if line[0] != "Note"]
+    understood = [line for line in describe(study) if line[0] != "Note"]
     return {
         **dict(understood),
         "Form": "a table" if study.source.annotated is None else "AnnData",

@@ -5,13 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from calibrant.runners.sandbox import Job, Place, run, scratch_folder
-from calibrant.runners.sandbox.scratch import without_folders
-from calibrant.runners.workers.arguments import arguments
-from calibrant.runners.workers.inside import exchange
-from calibrant.runners.workers.method import SETTINGS
-from calibrant.runners.workers.task import Draw
+from calibrant.runners.sandbox import Job, Place, run, scratch_folder, without_folders
 from calibrant.study import Study
+from calibrant.toolkit.methods import ENVIRONMENT, real_arguments
 from calibrant_loop.blocks import inside
 from calibrant_loop.blocks.block import Block
 from calibrant_loop.runs.record import files_in
@@ -32,8 +28,7 @@ def program(blocks: Sequence[Block], **answer: str) -> str:
 
 def lay_out(study: Study, folder: Path) -> None:
     """Write the real study exactly as the referee's workers will."""
-    record = exchange.encode(arguments(study, annotate=True)(Draw(study.x, None)))
-    inside.lay_out(*exchange.to_arguments(exchange.decode(record)), folder)
+    inside.lay_out(*real_arguments(study), folder)
 
 
 def visible(folders: Sequence[Path]) -> dict[str, Path]:
@@ -59,7 +54,7 @@ def execute(
     with scratch_folder() as home:
         _copy(inputs, home / "input")
         (home / "entry.py").write_text(program([block]), "utf-8")
-        outcome = run(place, Job((place.python, "entry.py"), home, (), SETTINGS), seconds)
+        outcome = run(place, Job((place.python, "entry.py"), home, (), ENVIRONMENT), seconds)
         # A link could lead to any file of the host.
         found = {} if (home / "output").is_symlink() else visible([home / "output"])
         written = {name: path for name, path in found.items() if path.resolve() == path}

@@ -62,14 +62,14 @@ def conclude(finished: "Finished") -> None:
     """Print how a run ended, and exit by it."""
     from rich.console import Console
 
-    from calibrant.report import terminal
+    from calibrant.toolkit import outputs
 
     console = Console()
     shown = [each for each in finished.judged.values() if each.reason == finished.reason]
     if [each.verdict for each in shown] == [finished.verdict]:
-        console.print(terminal.render(shown[0]))
+        console.print(outputs.render(shown[0]))
     else:
-        console.print(terminal.text(f"{finished.verdict}  {finished.reason}"))
+        console.print(outputs.text(f"{finished.verdict}  {finished.reason}"))
     click.echo(f"\nSaved: {finished.folder / 'report.html'}\nSeal: {finished.seal}")
     raise SystemExit({**EXIT_STATUS, "DONE": 0, "HALTED": 4}[finished.verdict])
 

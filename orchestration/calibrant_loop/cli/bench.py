@@ -24,7 +24,7 @@ def bench(grid: Path, out: Path | None, **given: Any) -> None:
     from rich.console import Console
 
     from calibrant import bench
-    from calibrant.report.bench import render
+    from calibrant.toolkit.outputs import render
 
     out = out or Path("calibrant-out", f"bench-{grid.stem}")
     try:

@@ -8,7 +8,7 @@ from calibrant.errors import unknown
 @click.command()
 def methods() -> None:
     """List the built-in methods."""
-    from calibrant.methods import built_in
+    from calibrant.toolkit.methods import built_in
 
     formatter = click.HelpFormatter()
     formatter.write_dl(
@@ -21,7 +21,7 @@ def methods() -> None:
 @click.argument("code", required=False)
 def explain(code: str | None) -> None:
     """Explain a finding's CODE, or all of them."""
-    from calibrant.findings import catalogue, manual
+    from calibrant.toolkit.referee import catalogue, manual
 
     if code is not None and code not in catalogue():
         raise unknown("finding", code, catalogue())

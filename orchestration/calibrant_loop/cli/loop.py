@@ -58,7 +58,7 @@ def mcp(**given: Any) -> None:
 @options.device
 def verify(folder: Path, **given: Any) -> None:
     """Detect any change to the data, code, results or record in FOLDER. If so, exit with 3."""
-    from calibrant.report.words import printable
+    from calibrant.errors import printable
     from calibrant_loop.verify import Verification
 
     found = Verification(**given).of(folder)

@@ -26,9 +26,9 @@ def _parameters(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -
 
 
 def _model(text: str | None) -> Any:
-    from calibrant.methods.defined import defined, file_of
+    from calibrant.toolkit.methods import object_named
 
-    return defined(text) if text and file_of(text) else text
+    return text and object_named(text)
 
 
 @click.command()
@@ -63,7 +63,7 @@ def power(
     """Power and the smallest detectable effect by sample size, on a model fitted to DATA."""
     from rich.console import Console
 
-    from calibrant.report.power import render
+    from calibrant.toolkit.outputs import render
 
     chosen = verbs.at_most_one(method)
     out = out or verbs.new_folder("power")

@@ -52,7 +52,7 @@ def show(verb: Callable[..., T], out: Path | None, **given: Any) -> T:
     """Run a verb of the Python interface, and print its result."""
     from rich.console import Console
 
-    from calibrant.report import terminal
+    from calibrant.toolkit import outputs
 
     if out is None and given.get("resume"):
         raise InputError("To resume, give the earlier run's folder with --out.")
@@ -63,7 +63,7 @@ def show(verb: Callable[..., T], out: Path | None, **given: Any) -> T:
         if (out / "evidence").exists():
             click.echo(f"Stopped. To go on, add --resume --out {shlex.quote(str(out))}", err=True)
         raise
-    Console().print(terminal.render(result))
+    Console().print(outputs.render(result))
     page = out / "report.html"
     click.echo(f"\nSaved: {page if page.exists() else out}")
     return result

@@ -3,11 +3,8 @@
 from dataclasses import replace
 from typing import Any, Literal
 
-from calibrant.findings import catalogue
-from calibrant.findings.finding import Remedy
-from calibrant.nulls import family_of
-from calibrant.report import words
-from calibrant.runners.resolve import resolve
+from calibrant.toolkit.methods import resolve
+from calibrant.toolkit.referee import Remedy, catalogue, claims_on, promise
 from calibrant_loop.agents import Reply, summaries
 from calibrant_loop.phases.gate import Candidate, Gate
 from calibrant_loop.runs.driver import Pass
@@ -64,7 +61,7 @@ def briefing(gate: Gate) -> dict[str, Any]:
     return {
         "study": summaries.of_study(gate.study),
         "claim": gate.settings.claim,
-        "promise": words.promise(gate.settings),
+        "promise": promise(gate.settings),
         "packages": gate.desk.sandbox.useful,
     }
 
@@ -90,7 +87,7 @@ def criticise(gate: Gate, now: Pass, candidate: Candidate, description: str) -> 
     } | FAULTS_OF_WORDS
     # A claim that the method never made would convict a sound one.
     implied = {"pvalue", "coverage"} - {gate.settings.claim}
-    offered = sorted(implied.intersection(family_of(gate.study).claims))
+    offered = sorted(implied.intersection(claims_on(gate.study)))
     offered = [] if gate.settings.claim == "auc" else offered
 
     def check(critique: Critique) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from calibrant.findings import catalogue
+from calibrant.toolkit.referee import catalogue
 
 
 def _in_turn() -> list[str]:

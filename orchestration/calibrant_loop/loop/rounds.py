@@ -5,22 +5,18 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from calibrant.api.options import Sheet, introduce
 from calibrant.errors import InputError
-from calibrant.findings import audit
-from calibrant.findings.finding import Remedy
-from calibrant.findings.inflation import sound_method
-from calibrant.paths import relative
-from calibrant.runners.resolve import names_built_in, resolve
 from calibrant.runners.sandbox import require
-from calibrant.runners.workers.script import script_form
+from calibrant.toolkit.folders import relative
+from calibrant.toolkit.methods import names_built_in, resolve, script_in
+from calibrant.toolkit.referee import Remedy, doubts, sound_method
+from calibrant.toolkit.studies import Sheet, introduce, register
 from calibrant_loop.loop import analysts, progress
 from calibrant_loop.phases.desk import Means, desk_for
 from calibrant_loop.phases.gate import Candidate, Gate, can_continue, feedback, settings_for
 from calibrant_loop.phases.reflection import reflect
 from calibrant_loop.runs.driver import Choice, Ending, Halt, Pass, Phase, Table, reopen
 from calibrant_loop.runs.ending import Finished, finish
-from calibrant_loop.runs.inputs import register
 from calibrant_loop.runs.record import Event, started
 
 SCOPE = "loop"
@@ -63,7 +59,7 @@ class Loop:
         return Choice("written", script.description, data)
 
     def _analyze(self, now: Pass) -> Choice:
-        study, flawed = self.gate.study, audit.doubts(self.gate.study)
+        study, flawed = self.gate.study, doubts(self.gate.study)
         if now.number > 1 and self.by_model:
             return self._written(now, _candidate(now), findings=now.latest("findings"))
         if now.number > 1:
@@ -132,8 +128,7 @@ def _first(
         if own["writes"]:
             raise InputError("--writes applies to a script only.")
         return Candidate(str(method), **own), resolve(str(method), own["formula"]).identity.sha256
-    require(means.sandbox)
-    identity = script_form(Path(method), own["writes"], fenced=True).identity
+    identity = script_in(require(means.sandbox), Path(method), own["writes"]).identity
     return Candidate(relative(method, out), **own), identity.sha256
 
 

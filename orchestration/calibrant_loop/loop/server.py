@@ -9,18 +9,17 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 from calibrant.errors import InputError, unknown
-from calibrant.findings import catalogue, manual
-from calibrant.methods import built_in
 from calibrant.report import record
-from calibrant.runners.resolve import names_built_in
 from calibrant.runners.sandbox import require
+from calibrant.toolkit.methods import built_in, names_built_in
+from calibrant.toolkit.referee import catalogue, manual
+from calibrant.toolkit.studies import register
 from calibrant_loop.agents.prompting import prompt
 from calibrant_loop.loop.analysts import Script, briefing
 from calibrant_loop.phases.desk import Means, desk_for
 from calibrant_loop.phases.gate import Candidate, Gate, feedback, settings_for
 from calibrant_loop.runs.driver import Choice, Halt, Pass, Phase
 from calibrant_loop.runs.ending import finish
-from calibrant_loop.runs.inputs import register
 from calibrant_loop.runs.record import started
 
 PATIENCE = 45

@@ -10,10 +10,9 @@ import jax
 from rich.console import Console
 
 from calibrant import device as devices
-from calibrant.referee.hearing import Watcher
-from calibrant.report import terminal
-from calibrant.report.progress import progress_bar
 from calibrant.runners.sandbox import require
+from calibrant.toolkit import outputs
+from calibrant.toolkit.referee import Watcher
 from calibrant_loop.agents import Agents, Model
 from calibrant_loop.blocks.packages import Stocked
 from calibrant_loop.runs.driver import Ending, Table, drive
@@ -64,7 +63,7 @@ class Desk:
     def _tell(self, done: Event) -> None:
         first = done["reason"].partition("\n")[0][:300]
         line = f"{done['scope']} {done['phase']} {done['number']}: {done['decision']}. {first}"
-        self.console.print(terminal.text(line), soft_wrap=True)
+        self.console.print(outputs.text(line), soft_wrap=True)
 
 
 @contextmanager
@@ -73,5 +72,5 @@ def desk_for(opening: AbstractContextManager[Run], means: Means) -> Iterator[Des
     device, console = devices.choose(means.device), Console(stderr=True, quiet=means.quiet)
     if means.model.given:
         require(means.sandbox)
-    with opening as run, jax.default_device(device), progress_bar(console) as watcher:
+    with opening as run, jax.default_device(device), outputs.progress_bar(console) as watcher:
         yield Desk(run, means, device, console, watcher)

@@ -3,19 +3,18 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from calibrant.api.options import settings_of
+from calibrant import Verdict
 from calibrant.errors import InputError
-from calibrant.evidence.multiplicity import Correction
-from calibrant.methods.protocol import Method
-from calibrant.referee.observed import observe
-from calibrant.referee.referee import Referee
-from calibrant.referee.settings import Settings
-from calibrant.referee.verdict import Verdict
-from calibrant.report import writer
-from calibrant.runners.resolve import names_built_in, resolve
-from calibrant.runners.workers.method import ExternalMethod
-from calibrant.runners.workers.script import script_form
 from calibrant.study import Study
+from calibrant.toolkit import outputs
+from calibrant.toolkit.methods import Method, names_built_in, resolve, script_in
+from calibrant.toolkit.referee import (
+    Correction,
+    Referee,
+    Settings,
+    failure_on_real_data,
+    settings_of,
+)
 from calibrant_loop.agents.summaries import excerpt
 from calibrant_loop.phases.desk import Desk
 from calibrant_loop.runs.driver import Halt, Pass
@@ -45,8 +44,8 @@ def method_in(desk: Desk, candidate: Candidate) -> Method:
     """A script is read now, once, and runs in the sandbox whoever wrote it."""
     if candidate.built_in:
         return resolve(candidate.method, candidate.formula)
-    form = script_form(desk.run.folder / candidate.method, candidate.writes, fenced=True)
-    return resolve(ExternalMethod(form, desk.sandbox, None, None), candidate.formula)
+    script = script_in(desk.sandbox, desk.run.folder / candidate.method, candidate.writes)
+    return resolve(script, candidate.formula)
 
 
 def can_continue(judged: Event, budget: int) -> bool:
@@ -58,7 +57,7 @@ class Gate:
     def __init__(self, desk: Desk, study: Study, settings: Settings, saving: bool = True) -> None:
         """Without `saving`, no evidence is written to the run's folder or believed from it."""
         self.desk, self.study, self.settings = desk, study, settings
-        self._evidence = desk.run.folder / writer.EVIDENCE if saving else None
+        self._evidence = desk.run.folder / outputs.EVIDENCE if saving else None
 
     @property
     def left(self) -> int:
@@ -108,11 +107,11 @@ class Gate:
     def failure(self, candidate: Candidate) -> str | None:
         """Why it does not run on the real data, if so. That spends no attempt: no draw is seen."""
         try:
-            with method_in(self.desk, candidate).prepare(self.study, self.settings.level) as runner:
-                observed = observe(self.study, self.settings, runner, 1)
+            method = method_in(self.desk, candidate)
         except InputError as error:
             return str(error)
-        return excerpt(observed) if isinstance(observed, str) else None
+        why = failure_on_real_data(self.study, method, self.settings)
+        return why and excerpt(why)
 
     def submit(self, now: Pass, candidate: Candidate) -> Verdict:
         """Spend an attempt. It is recorded first, so that a kill cannot win it back."""
@@ -125,7 +124,7 @@ class Gate:
         attempt = self._attempt(what)
         run.add("submitted", attempt=attempt, **what)
         verdict = self.judge(candidate, method, attempt)
-        writer.write(verdict, now.folder)
+        outputs.write(verdict, now.folder)
         run.add(
             "verdict",
             scope=now.scope,
@@ -153,6 +152,5 @@ def settings_for(options: dict[str, Any], attempts: int) -> tuple[Settings, dict
     """The settings, and those of them that are terms of the run. The budget may grow."""
     if attempts < 1:
         raise InputError("--attempts must be at least 1.")
-    given: Any = options
-    settings = replace(settings_of(given), attempts=attempts, correction=None)
+    settings = replace(settings_of(options), attempts=attempts, correction=None)
     return settings, asdict(replace(settings, max_replicates=None))

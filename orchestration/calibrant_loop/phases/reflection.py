@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from calibrant.errors import InputError, printable, some
-from calibrant.report import terminal
+from calibrant.toolkit import outputs
 from calibrant_loop.agents import Reply
 from calibrant_loop.agents.model import without_keys
 from calibrant_loop.experience.audience import FIXERS, MAKERS, Audience
@@ -142,4 +142,4 @@ def reflect(desk: Desk) -> None:
             table = {PHASE: Phase(partial(_reflect, desk, store), {"stored": "done"}, 1)}
             desk.drive(table, f"reflection-{len(desk.run.of('pass', phase=PHASE)) + 1}")
     except (Halt, InputError) as error:
-        desk.console.print(terminal.text(f"The reflection did not finish. {error}"), soft_wrap=True)
+        desk.console.print(outputs.text(f"The reflection did not finish. {error}"), soft_wrap=True)

@@ -11,8 +11,8 @@ from pydantic import Field, FiniteFloat, ValidationError, model_validator
 from calibrant.errors import InputError
 from calibrant.simulate.bulk import bulk
 from calibrant.study import Kind, Study
+from calibrant.toolkit import studies as inputs
 from calibrant_loop.research.schema import Id, Record, text_of
-from calibrant_loop.runs import inputs
 
 _Seed = Annotated[int, Field(ge=0, lt=2**32)]
 _Share = Annotated[float, Field(ge=0, le=1)]

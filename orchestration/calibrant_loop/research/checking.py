@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from calibrant import Rule
 from calibrant.errors import InputError
-from calibrant.evidence.rule import Rule
-from calibrant.referee.rules import calibrate
-from calibrant.referee.settings import Settings
-from calibrant.referee.twin import special_cased_rule
-from calibrant.report import writer
 from calibrant.report.record import plain
 from calibrant.study import Study
+from calibrant.toolkit import outputs
+from calibrant.toolkit.referee import Settings
+from calibrant.toolkit.rules import judge_rule
 from calibrant_loop.agents.summaries import excerpt
 from calibrant_loop.phases.desk import Desk
 from calibrant_loop.phases.gate import Candidate, method_in
@@ -87,17 +86,10 @@ def _attempt(project: Project, now: Pass, tests: list[Test]) -> int:
 def judge(desk: Desk, study: Study, test: Test, settings: Settings, saving: bool = True) -> Test:
     """The test with the referee's verdict on it."""
     method = method_in(desk, Candidate(test["script"]))
-    evidence = desk.run.folder / writer.EVIDENCE if saving else None
+    evidence = desk.run.folder / outputs.EVIDENCE if saving else None
     rule = Rule(**test["rule"])
     try:
-        real = calibrate(study, method, rule, settings, desk.device, desk.watcher, evidence)
-        terms = real.settings, real.rule, (real.estimate, real.ci_low, real.ci_high)
-        if (
-            real.status == "pass"
-            and real.met
-            and (why := special_cased_rule(study, method, *terms))
-        ):
-            real = replace(real, status="fail", reason=why)
+        real = judge_rule(study, method, rule, settings, desk.device, desk.watcher, evidence)
         verdict = plain(real)
     except InputError as error:
         verdict = {"status": "fail", "reason": str(error), "checks": [], "replicates": 0}

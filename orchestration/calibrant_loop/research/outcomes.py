@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from calibrant.evidence.support import combine, rule_e_value
-from calibrant.referee.hearing import critique
+from calibrant.toolkit.referee import flaws
+from calibrant.toolkit.rules import combine, rule_e_value
 from calibrant_loop.research import routes
 from calibrant_loop.research.evidence import holds_file
 from calibrant_loop.research.planning import RESERVED, weak
@@ -85,8 +85,8 @@ def _decide(project: Project, each: Hypothesis, results: Results, tests: Rows) -
     if all(parts) and calibrated and not all(test["met"] for test in tests):
         parts.append(False)  # On the very edge, the referee's own numbers have the last word.
     status, why = status_of(parts, calibrated, labels[UNDERPOWERED])
-    flaws = (critique(project.studies[test["dataset"]]) for test in tests)
-    if flaw := next(filter(None, flaws), None):
+    found = (flaw for test in tests for flaw in flaws(project.studies[test["dataset"]]))
+    if flaw := next(found, None):
         status, why = "inconclusive", flaw.message
     paths = [finding["evidence"] for finding in findings]
     if not all(path in run.vouched and holds_file(run.folder, path) for path in paths):

@@ -7,9 +7,8 @@ from typing import Any
 from pydantic import Field
 
 from calibrant.errors import some
-from calibrant.nulls.score import places_of
-from calibrant.referee.rule_power import planned_power
 from calibrant.report.record import plain
+from calibrant.toolkit.rules import planned_power, require_features
 from calibrant_loop.agents import Reply
 from calibrant_loop.research import routes, scoping
 from calibrant_loop.research.registration import REGISTRATION, Hypothesis, Registration, freeze
@@ -51,7 +50,7 @@ def weak(power: Mapping[str, Any]) -> bool:
 def _check_rule(project: Project, each: Hypothesis, dataset: str) -> None:
     """Once frozen, a rule that no sound analysis can keep would send EXECUTE round to its cap."""
     study, rule = project.studies[dataset], each.rule.to_rule()
-    places_of(study, rule.features)
+    require_features(study, rule)
     if rule.null_value == rule.boundary:
         return
     chance = planned_power(study, rule, rule.boundary, project.settings.seed, project.desk.device)

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 from pydantic import Field, FiniteFloat, model_validator
 
+from calibrant import Rule
 from calibrant.errors import some
-from calibrant.evidence.rule import Direction, Estimand, Rule
+from calibrant.evidence import Direction, Estimand
 from calibrant_loop.research.results import Results
 from calibrant_loop.research.schema import Format, Id, Record, create, read, text_of, unique
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.errors import InputError
-from calibrant.referee.settings import Settings
 from calibrant.runners.sandbox import scratch_folder
 from calibrant.study import Study
+from calibrant.toolkit.referee import Settings
 from calibrant_loop.blocks import chain
 from calibrant_loop.blocks.block import Block
 from calibrant_loop.phases.desk import Desk

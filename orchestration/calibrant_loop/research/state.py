@@ -6,10 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from calibrant.referee.hearing import critique
-from calibrant.referee.rule_words import units_of_effect
-from calibrant.referee.settings import Settings
 from calibrant.study import Study
+from calibrant.toolkit.referee import Settings, flaws
+from calibrant.toolkit.rules import units_of_effect
 from calibrant_loop.agents import summaries
 from calibrant_loop.agents.client import R
 from calibrant_loop.phases.desk import Desk
@@ -105,7 +104,7 @@ class Project(State):
                 "Simulated": bool(entries[name]["simulated"]),
                 **summaries.of_study(study),
                 "An effect here is the": units_of_effect(study),
-                "Flaw of the design": flaw.message if (flaw := critique(study)) else None,
+                "Flaw of the design": next((flaw.message for flaw in flaws(study)), None),
             }
             for name, study in self.studies.items()
         }

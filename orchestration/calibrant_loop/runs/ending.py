@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
-from calibrant.findings import hidden_factor
-from calibrant.referee.verdict import Verdict
-from calibrant.report import page, record, writer
+from calibrant import Verdict
+from calibrant.report import page, record
+from calibrant.toolkit import outputs
 from calibrant_loop.runs.record import Run
 
 _SHOWN = ".py", ".r", ".sh", ".txt", ".md"
@@ -76,14 +76,14 @@ def finish(
     standing = {"event": "end", **ending, "files": run.hashes(run.loose())}
     if not standing.items() <= run.events[-1].items():
         html = templates().get_template(template).render(context, run=run, judged=judged, **ending)
-        files = {writer.PAGE: writer.encoded(html)}
+        files = {outputs.PAGE: outputs.encoded(html)}
         body: dict[str, Any] = {"checks": [], "findings": []}
         if len(judged) == 1:
             body = record.plain(judged[folders[0]])
-            for name in (record.RESULTS, hidden_factor.FILE):
+            for name in outputs.TABLES:
                 if (table := run.folder / folders[0] / name).exists():
                     files[name] = table.read_bytes()
         text = record.dumps({**body, **ending, "judged": folders, **summary}, files)
-        writer.publish(lambda: files | {record.VERDICT: writer.encoded(text)}, run.folder)
+        outputs.publish(lambda: files | {record.VERDICT: outputs.encoded(text)}, run.folder)
         run.add("end", **ending, judged=folders, files=run.hashes(run.loose()))
     return Finished(verdict, reason, run.folder, run.seal, judged)

@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from calibrant.errors import InputError, some
-from calibrant.paths import located, relative
-from calibrant.report.lock import HOLDER, LOCK, exclusive
+from calibrant.toolkit.folders import LOCK_FILES, exclusive, located, relative
 
 FORMAT = 1
 RECORD = "record.jsonl"
@@ -117,7 +116,7 @@ class Run:
 
     def loose(self) -> list[Path]:
         """The other files: reports, saved evidence, and the work of interrupted passes."""
-        known = {RECORD, LOCK, HOLDER, *self.vouched}
+        known = {RECORD, *LOCK_FILES, *self.vouched}
         return [path for path in files_in(self.folder) if self.name(path) not in known]
 
     def require_unchanged(self) -> None:

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from calibrant.methods import table as tables
-from calibrant.methods.protocol import Result
 from calibrant.study import Study
+from calibrant.toolkit.methods import PVALUE, Result, result_of
 from calibrant_loop.agents.summaries import table_format
 from calibrant_loop.blocks.inside import read_table
 
@@ -37,7 +36,7 @@ class Claim(NamedTuple):
 def _in_columns(file: str, names: list[str]) -> Iterator[Claim]:
     bare = [re.sub(r"[\W_]", "", name.lower()) for name in names]
     spaced = [name.lower().replace("_", " ") for name in names]
-    if any(re.fullmatch(tables.PVALUE, name) for name in bare):
+    if any(re.fullmatch(PVALUE, name) for name in bare):
         yield Claim(file, "p")
     elif "auc" in bare:
         yield Claim(file, "auc")
@@ -74,7 +73,7 @@ def claims_in(files: Mapping[str, Path], study: Study) -> Iterator[Claim]:
 
 def result_in(path: Path, study: Study) -> Result:
     """Raises TableError if the table is not one that the referee reads."""
-    return tables.Tables(study).result(read_table(path))
+    return result_of(read_table(path), study)
 
 
 def agree(result: Result, study: Study, certified: pd.DataFrame) -> bool:

@@ -6,16 +6,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from calibrant.api.options import Sheet, introduce
 from calibrant.errors import InputError, unknown
-from calibrant.referee.settings import Settings
+from calibrant.toolkit.referee import Settings
+from calibrant.toolkit.studies import Sheet, introduce, register, reload
 from calibrant_loop.blocks.block import Block, Parameter
 from calibrant_loop.phases.desk import Means, desk_for
 from calibrant_loop.phases.gate import Gate, settings_for
 from calibrant_loop.phases.reflection import reflect
 from calibrant_loop.runs.driver import Halt, reopen
 from calibrant_loop.runs.ending import Finished, finish
-from calibrant_loop.runs.inputs import register, reload
 from calibrant_loop.runs.record import Event, opened, started
 from calibrant_loop.tree import steps
 from calibrant_loop.tree.controller import SATISFIED, STUCK, Controller

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from calibrant.errors import some
-from calibrant.methods.table import TableError
+from calibrant.toolkit.methods import TableError
 from calibrant_loop.agents import Reply, summaries
 from calibrant_loop.blocks import chain
 from calibrant_loop.blocks.block import Block

@@ -9,7 +9,7 @@ from calibrant.runners.sandbox.files import collect
 from calibrant.runners.sandbox.host import Host
 from calibrant.runners.sandbox.interface import Job, Limits, Place, run
 from calibrant.runners.sandbox.process import Outcome, Process
-from calibrant.runners.sandbox.scratch import scratch_folder
+from calibrant.runners.sandbox.scratch import scratch_folder, without_folders
 
 __all__ = [
     "Host",
@@ -22,6 +22,7 @@ __all__ = [
     "require",
     "run",
     "scratch_folder",
+    "without_folders",
 ]
 
 BACK_ENDS: dict[str, Callable[[], Place]] = {"bubblewrap": Bubblewrap, "docker": Docker}

@@ -4,18 +4,27 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from calibrant.api.options import Sheet, TrialOptions, load_study
+from calibrant.api.options import Sheet, TrialOptions, introduce, load_study
 from calibrant.api.origin import origin_of
 from calibrant.errors import InputError
+from calibrant.referee.summary import summarise
 from calibrant.referee.verdict import Summary
+from calibrant.report import words
 from calibrant.study import Study
+
+__all__ = ["Sheet", "as_judged", "describe", "introduce", "register", "reload"]
 
 
 def register(data: Any, samples: Sheet, options: Mapping[str, Any]) -> tuple[Study, dict[str, Any]]:
-    """The study, and its entry for the `inputs` of a run's terms."""
+    """The study, and its entry: the paths, options and hashes from which to load it again."""
     given: Any = options
     study = load_study(data, samples, given, TrialOptions)
     return study, origin_of(study, options)
+
+
+def describe(study: Study) -> list[tuple[str, str]]:
+    """What was understood of the study, as labelled lines."""
+    return list(words.study(summarise(study)))
 
 
 def reload(
