@@ -6,6 +6,7 @@ import pytest
 
 from calibrant.errors import InputError
 from calibrant.study import Design, load
+from calibrant.study.aliases import aliases
 from tests.support import small
 
 DESIGN = Design("condition")
@@ -30,6 +31,13 @@ DESIGN = Design("condition")
         ("Trp53+/+", "Trp53-/-"),
         ("WT_vehicle", "WT_dex"),
         ("stroma", "cancer"),
+        ("well_controlled", "uncontrolled"),
+        ("stable", "unstable"),
+        ("WT", "non-WT"),
+        ("healthy", "not healthy"),
+        ("tumour-free", "glioma"),
+        ("no LPS", "LPS"),
+        ("healthy donor", "SLE"),
     ],
     ids="/".join,
 )
@@ -44,6 +52,35 @@ def test_a_reference_that_the_names_leave_open_is_pointed_out():
     samples = samples.assign(condition=np.repeat(["AML", "ALL"], 6))
     assert "--levels AML,ALL" in load(data, samples, DESIGN).notes[0]
     assert not load(data, samples, Design("condition", ("ALL", "AML"))).notes
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ("ConA", "medium"),
+        ("poor_control", "remission"),
+        ("positive control", "sample"),
+        ("pre-eclampsia", "term"),
+        ("unfit", "fit"),
+        ("healthy smoker", "nonsmoker"),
+        ("birth control", "none"),
+        ("control", "pre"),
+    ],
+    ids="/".join,
+)
+def test_a_control_word_within_a_name_or_in_both_settles_nothing(levels):
+    data, samples = small()
+    study = load(data, samples.assign(condition=np.repeat(levels, 6)), DESIGN)
+    assert "do not say which is the reference" in study.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "raised"), [(("Reference Lab", "Mayo"), True), (("mock 24h", "IAV 24h"), False)]
+)
+def test_only_a_plain_control_clears_a_column_that_mirrors_the_groups(values, raised):
+    data, samples = small()
+    study = load(data, samples.assign(origin=np.repeat(values, 6)), DESIGN)
+    assert [each.name for each in aliases(study)] == ["origin"] * raised
 
 
 def test_numbered_batches_are_a_factor_whatever_their_name():

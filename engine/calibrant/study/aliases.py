@@ -83,7 +83,7 @@ def _names_the_groups(study: Study, column: pd.Series, tested: pd.Series) -> boo
     if not is_factor(column):
         return bool(tested.nunique() > 5 and abs(column.corr(tested, "spearman")) > 0.999)
     values = list(map(str, column.unique()))
-    return any(_words(each) & own or names_control(each) for each in values)
+    return any(_words(each) & own for each in values) or names_control(values)
 
 
 def _shared(study: Study, column: pd.Series, x: pd.Series) -> float:
