@@ -8,7 +8,9 @@ from scipy.special import expit
 from calibrant.errors import InputError
 from calibrant.referee.summary import summarise
 from calibrant.study import Design, load
+from calibrant.study.kinds import kind_of
 from calibrant.toolkit.studies import as_judged, register, reload
+from tests.support import SHARED, public
 
 
 def counts(random, level=4.0, spread=2.0, dispersion=0.1, shape=(400, 8)):
@@ -122,6 +124,54 @@ def test_an_ambiguous_matrix_names_the_option():
         loaded(values)
     assert loaded(values, kind="counts").kind == "counts"
     assert loaded(values, kind="intensities").zeros_missing
+
+
+def array(random, noise, features=2000):
+    """Unlogged intensities above a background of 15, whose noise is a share of the value."""
+    level = 15 + random.lognormal(4.5, 1.6, (features, 1))
+    return level * random.lognormal(0, noise, (features, 8))
+
+
+def quantile_normalised(values):
+    return np.sort(values, axis=0).mean(axis=1)[values.argsort(axis=0).argsort(axis=0)]
+
+
+@pytest.mark.parametrize(
+    ("make", "sign"),
+    [
+        (lambda r: array(r, 0.13), "vary less than counting"),
+        (lambda r: array(r, 0.22), "lack the noise"),
+        (lambda r: np.maximum(array(r, 0.6), 50), "floor of 50"),
+        (lambda r: quantile_normalised(array(r, 0.6)), "the same values"),
+    ],
+)
+def test_rounded_array_intensities_are_not_taken_for_counts(make, sign):
+    values = np.rint(make(np.random.default_rng(0)))
+    with pytest.raises(InputError, match=f"{sign}.*--kind intensities or --kind counts"):
+        loaded(values)
+    assert loaded(values, kind="intensities").kind == "intensities"
+
+
+@pytest.mark.parametrize(
+    "name", ["poisson", "dispersed", "pasilla", "airway", "pickrell", "yeast48"]
+)
+def test_well_expressed_counts_are_counts(name):
+    random = np.random.default_rng(0)
+    if name in ("poisson", "dispersed"):
+        dispersion = 1e-6 if name == "poisson" else random.lognormal(-2.5, 1, (8000, 1))
+        level = random.lognormal(4, 2, (8000, 1))
+        values = random.poisson(level * random.gamma(1 / dispersion, dispersion, (8000, 8)))
+    elif SHARED.is_dir():
+        values = public(name).data.to_numpy()
+    else:
+        pytest.skip("../shared/data is not there")
+    mean, least = values.mean(axis=1), values.min(axis=1)
+    per_million = 1e6 * shares(values).min(axis=1)
+    for kept in (least >= 1, least >= 10, least >= 100, mean >= 50, per_million > 10):
+        assert kind_of(pd.DataFrame(values[kept])) == "counts"
+    deepest = values[np.argsort(-mean)[:1000]]
+    deepest[0, :2] = 0  # a gene of the Y chromosome
+    assert kind_of(pd.DataFrame(deepest)) == "counts"
 
 
 def test_gaps_are_kept():

@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from calibrant.errors import InputError
+from calibrant.study.counting import sign_of_rounding
 from calibrant.study.sparse import SparseTable
 from calibrant.study.study import Kind
 
@@ -118,10 +119,17 @@ def _are_counts(shape: _Shape, name: str) -> bool:
     lowest, typical = shape.quantile(0.01), shape.quantile(0.5)
     if typical >= 1e6 or shape.largest >= 2**31 or (shape.has_gaps and lowest >= 100):
         return False
-    if lowest < 1000 or not shape.has_zeros:
-        return True
-    if typical >= 1e5:
+    if lowest >= 1000 and shape.has_zeros and typical >= 1e5:
         return False
+    complete = (shape.values > 0).all(axis=1)
+    if complete.mean() > 0.99 and (sign := sign_of_rounding(shape.values[complete])):
+        raise InputError(
+            f"{name} holds whole numbers, but next to no zeros, and {sign}. They could be rounded "
+            "intensities, as from an array, or counts that were filtered or adjusted. Give "
+            "--kind intensities or --kind counts."
+        )
+    if lowest < 1000 or not shape.has_zeros or complete.mean() > 0.99:
+        return True
     raise InputError(
         f"{name} holds whole numbers with zeros, and next to nothing between 0 and "
         f"{lowest:,.0f}. They could be deep counts, or intensities in which 0 means that nothing "
