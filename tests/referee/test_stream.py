@@ -175,8 +175,10 @@ from calibrant import device
 from calibrant.referee import stream
 from tests.support import check, small
 
-used, score = set(), stream.score
-stream.score = lambda run, *a, **k: used.update(run.result.log_p.devices()) or score(run, *a, **k)
+used, score = set(), stream.score_by_part
+stream.score_by_part = lambda of, run, *a, **k: (
+    used.update(run.result.log_p.devices()) or score(of, run, *a, **k)
+)
 verdict = check("t", device="cpu")
 
 first, second = jax.devices()

@@ -1,6 +1,7 @@
 """draws."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
 from typing import Any, get_args
 
 import jax
@@ -42,14 +43,20 @@ def draws(
     numeric: Columns | None = None,
     layer: str | None = None,
     kind: Kind | None = None,
+    joint: bool = False,
+    contrast: str | Sequence[str] | None = None,
+    threshold: float | None = None,
+    sets: str | PathLike[str] | None = None,
+    abundance: str | None = None,
+    event: str | None = None,
     seed: int = 0,
     device: str | None = None,
 ) -> Iterator[tuple[Any, pd.DataFrame, pd.Series]]:
     """The draws on which `check` judges a method, each as `(data, samples, truth)`.
 
-    `data` and `samples` are what `analyze(data, samples)` would be given. `truth` is each feature's
-    planted effect, on the scale that methods report (log2 for counts). Zero marks a null feature,
-    and NaN one that is not scored.
+    `data` and `samples` are what `analyze(data, samples)` would be given. `truth` is the planted
+    effect of each hypothesis, on the scale that methods report (log2 for counts). Zero marks a
+    null one, and NaN one that is not scored.
 
     Args:
         count: How many draws to give.
@@ -82,8 +89,8 @@ def draws(
                 batch, effects = stream.draw(scenario, first, size)
             wanted = np.asarray(effects)[: count - first]
             for (draw, _), effect in zip(seeded(batch), wanted, strict=False):
-                truth = pd.Series(0.0, study.data.index, name="truth")
-                truth[study.varying] = effect
+                truth = pd.Series(0.0, study.hypotheses.index, name="truth")
+                truth[study.hypotheses.testable] = effect
                 yield *to_arguments(record(draw)), truth
 
     return each()

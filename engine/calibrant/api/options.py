@@ -48,6 +48,12 @@ class DesignOptions(TypedDict):
     where: NotRequired[Mapping[str, object] | None]
     layer: NotRequired[str | None]
     kind: NotRequired[Kind | None]
+    joint: NotRequired[bool]
+    contrast: NotRequired[str | Sequence[str] | None]
+    threshold: NotRequired[float | None]
+    sets: NotRequired[str | PathLike[str] | None]
+    abundance: NotRequired[str | None]
+    event: NotRequired[str | None]
 
 
 class StudyOptions(DesignOptions):
@@ -90,7 +96,7 @@ class CheckOptions(TrialOptions, ScriptOptions):
 
 def gathered(kind: type[T], arguments: Mapping[str, Any]) -> T:
     """Those of a verb's arguments that are options of this kind."""
-    return cast(T, {name: arguments[name] for name in kind.__annotations__})
+    return cast(T, {name: arguments[name] for name in kind.__annotations__ if name in arguments})
 
 
 def one_method(method: MethodLike | None, options: Mapping[str, Any]) -> Method:
@@ -122,15 +128,26 @@ def load_study(data: Any, samples: Sheet, options: DesignOptions, known: type) -
         raise InputError("--within takes one column.")
     named = options.get("levels")
     levels = _texts(named.split(",") if isinstance(named, str) else named)
-    if options.get("levels") is not None and len(levels) != 2:
-        raise InputError(f"--levels takes two different levels, REF,ALT, not: {','.join(levels)}.")
+    joint, sets = bool(options.get("joint")), options.get("sets")
+    if named is not None and (len(levels) < 2 or (len(levels) > 2 and not joint)):
+        raise InputError(
+            f"--levels takes two different levels, REF,ALT, not: {','.join(levels)}. With --joint "
+            "it takes two or more."
+        )
+    if levels and options.get("contrast"):
+        raise InputError("--contrast names its own levels. Leave out --levels.")
+    lists = "adjust", "ignore", "factor", "numeric", "dismiss", "contrast"
     design = Design(
         options.get("test") or "",
-        (levels[0], levels[1]) if levels else None,
+        levels or None,
         unit=options.get("unit"),
         within=within[0] if within else None,
-        dismiss=_texts(options.get("dismiss")),
-        **{name: _texts(options.get(name)) for name in ("adjust", "ignore", "factor", "numeric")},
+        joint=joint,
+        threshold=options.get("threshold"),
+        sets=None if sets is None else str(sets),
+        abundance=options.get("abundance"),
+        event=options.get("event"),
+        **cast(dict[str, Any], {name: _texts(options.get(name)) for name in lists}),
     )
     where = {name: _texts(values) for name, values in (options.get("where") or {}).items()}
     return load(

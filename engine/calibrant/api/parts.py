@@ -88,7 +88,7 @@ def studies_of(
         _require_groups(whole.sheet[whole.design.test], "test")
         design = replace(whole.design, levels=None)  # the contrast differs from part to part
     if by is not None:
-        usual = None if whole.design.interaction else whole.design.levels
+        usual = None if whole.design.interaction or whole.design.contrast else whole.design.levels
         parts = {
             ": ".join(filter(None, [level, contrast])): {
                 **own,

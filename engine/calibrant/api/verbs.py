@@ -46,7 +46,7 @@ from calibrant.study import Kind, Study
 def _of_part(options: CheckOptions, study: Study, by: str | None) -> CheckOptions:
     """The options that load this part alone."""
     where = {**(options.get("where") or {}), **({by: study.sheet[by].iloc[0]} if by else {})}
-    levels = None if study.design.interaction else study.design.levels
+    levels = None if study.design.interaction or study.design.contrast else study.design.levels
     return {**options, "where": where, "levels": levels}
 
 
@@ -69,6 +69,12 @@ def check(
     numeric: Columns | None = None,
     layer: str | None = None,
     kind: Kind | None = None,
+    joint: bool = False,
+    contrast: str | Sequence[str] | None = None,
+    threshold: float | None = None,
+    sets: str | PathLike[str] | None = None,
+    abundance: str | None = None,
+    event: str | None = None,
     formula: str | None = None,
     claim: str = "fdr",
     level: float = 0.05,
@@ -150,6 +156,12 @@ def compare(
     numeric: Columns | None = None,
     layer: str | None = None,
     kind: Kind | None = None,
+    joint: bool = False,
+    contrast: str | Sequence[str] | None = None,
+    threshold: float | None = None,
+    sets: str | PathLike[str] | None = None,
+    abundance: str | None = None,
+    event: str | None = None,
     formula: str | None = None,
     claim: str = "fdr",
     level: float = 0.05,
@@ -225,6 +237,12 @@ def permute(
     numeric: Columns | None = None,
     layer: str | None = None,
     kind: Kind | None = None,
+    joint: bool = False,
+    contrast: str | Sequence[str] | None = None,
+    threshold: float | None = None,
+    sets: str | PathLike[str] | None = None,
+    abundance: str | None = None,
+    event: str | None = None,
     seed: int = 0,
     device: str | None = None,
     out: str | PathLike[str] | None = None,
@@ -246,6 +264,8 @@ def permute(
     study = load_study(data, samples, options, StudyOptions)
     if not study.design.test:
         raise InputError("Permuting needs the tested column: give --test.")
+    for question in study.design.questions:
+        raise InputError(f"permute does not answer --{question}.")
     with running(study, options) as (chosen, folder, watcher):
         permuted = permutation.permute(
             study,

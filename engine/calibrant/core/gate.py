@@ -29,6 +29,8 @@ class ErrorRate:
     """A value in [0, 1] per replicate, or NaN where the replicate has nothing to say."""
     limits: Callable[[float], tuple[float, float]] = lambda level: (level, TOLERANCE * level)
     """From the claim's level, the nominal rate and the bound."""
+    part: str = ""
+    """The part of a result that it is about. Empty for the whole."""
 
 
 # Each failure counts as a full loss, so more of them than the tolerance can never pass.

@@ -1,5 +1,7 @@
 """The audit of a design: what no draw can show, raised all at once before the first replicate."""
 
+from collections.abc import Callable
+
 from calibrant.findings import (
     aliased_column,
     aliased_design,
@@ -15,16 +17,29 @@ from calibrant.findings.finding import Finding
 from calibrant.study import Study
 
 
+def _of_pairs(audit: Callable[[Study], list[Finding]], study: Study) -> list[Finding]:
+    """Several levels are audited two at a time. Each kind of finding is given for one pair."""
+    found: dict[str, list[Finding]] = {}
+    for findings in map(audit, study.pairwise):
+        for code in dict.fromkeys(each.code for each in findings):
+            found.setdefault(code, [each for each in findings if each.code == code])
+    return [finding for findings in found.values() for finding in findings]
+
+
 def flaws(study: Study) -> list[Finding]:
     """Why the declared design cannot answer its question, whatever the method."""
     if not study.design.test:
         return []
+    if study.pairwise:
+        return _of_pairs(flaws, study)
     unanswerable = aliased_design.critique(study) or too_few_units.critique(study)
     return list(filter(None, [unanswerable, double_dipping.critique(study)]))
 
 
 def doubts(study: Study) -> list[Finding]:
     """The flaws, and the signs that the data did not arise as the design says."""
+    if study.pairwise:
+        return _of_pairs(doubts, study)
     found = flaws(study)
     if not study.design.test or study.kind == "genotypes":
         return found
@@ -38,5 +53,7 @@ def notes(study: Study) -> list[Finding]:
     """What the user should know of the design, though it blocks nothing."""
     if not study.design.test or study.kind == "genotypes":
         return []
+    if study.pairwise:
+        return _of_pairs(notes, study)
     files = unused_pairing, nested_terms, unpaired_samples
     return [note for file in files for note in file.notes(study)]

@@ -118,8 +118,10 @@ class Run:
                 settings = replace(self.settings, level=level).terms
                 terms = code, world.terms, draws, method, entrant.surroundings, settings
                 label = Label(world.scenario, null, world.size, effect, level, entrant.name)
-                cache = ReplicateCache(folder, (terms, theirs[null]), own.dtype) if folder else None
-                cells.append(cell := Cell(label, total, cache, own.dtype))
+                cache = (
+                    ReplicateCache(folder, (terms, theirs[null]), own.dtype()) if folder else None
+                )
+                cells.append(cell := Cell(label, total, cache, own.dtype()))
                 if cell.missing:
                     job = Job(place, draws, (), cell.missing)
                     if entrant.hosted:

@@ -15,89 +15,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.device import batch_program, over_rows
-from calibrant.errors import InputError, unknown
-from calibrant.methods.pooling import Pooling, pooling_of
+from calibrant.errors import InputError, some, unknown
+from calibrant.methods.model import Model as Model
+from calibrant.methods.model import model_of as model_of
+from calibrant.methods.pooling import pooling_of
 from calibrant.methods.protocol import Batch, Draws, Identity, Result, Runner
+from calibrant.methods.questions import all_contrasts
 from calibrant.methods.sparse_draws import SparseDraw
 from calibrant.study import Study
-from calibrant.study.covariates import covariates, determines
+from calibrant.study.covariates import covariates, estimable
 from calibrant.study.pools import pools_of
-from calibrant.study.units import units_of
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Model:
-    """The design of one replicate, as arrays over samples."""
-
-    x: jax.Array
-    """The tested variable: 1 in the alternative group and else 0, or its centred value."""
-    compared: jax.Array
-    """False for samples whose level is outside the contrast."""
-    covariates: jax.Array
-    """Samples by columns, of full rank: the intercept, then the rest in treatment coding."""
-    basis: jax.Array
-    """Orthonormal columns that span `covariates`."""
-    unit: jax.Array
-    """Samples with the same number here are not independent."""
-    pooling: Pooling
-    counts: bool = field(metadata={"static": True})
-    level: float = field(metadata={"static": True})
-    sizes: tuple[int, int] | None = field(metadata={"static": True})
-    """The real study's group sizes, or None if the tested variable is continuous."""
-    single_cell: bool = field(default=False, metadata={"static": True})
-    gaps: bool = field(default=False, metadata={"static": True})
-    """Whether values may be missing. They are NaN, or zero if `zeros_missing`."""
-    zeros_missing: bool = field(default=False, metadata={"static": True})
-    log_offset: jax.Array | None = None
-    """For intensities, what to add before taking logs. None for other kinds."""
-
-    def measured(self, y: jax.Array) -> jax.Array:
-        """Values as the built-ins take them: intensities as log2, and NaN for every gap."""
-        if self.zeros_missing:
-            y = jnp.where(y == 0, jnp.nan, y)
-        if self.log_offset is None:
-            return y
-        return jnp.log2(jnp.maximum(y + self.log_offset, np.finfo(np.float32).tiny))
-
-    @property
-    def matrix(self) -> jax.Array:
-        """The model matrix, with the tested variable last."""
-        return jnp.column_stack([self.covariates, self.x])
-
-    @property
-    def residual_df(self) -> int:
-        return self.basis.shape[0] - self.basis.shape[1] - 1
-
 
 Test = Callable[[jax.Array, Model, jax.Array], Result]
 """One replicate: samples by features, its model, and a random key."""
 Condenser = Callable[[NDArray[Any], SparseDraw | None], Any]
 """From one replicate's labels and sparse counts to what its test takes in place of a matrix."""
-
-
-def model_of(study: Study, level: float, formula: str | None = None) -> Model:
-    fixed, alternative = covariates(study, formula), int(study.x.sum())
-    unit = study.design.unit
-    return Model(
-        x=jax.device_put(study.x),
-        compared=jax.device_put(study.compared),
-        covariates=jax.device_put(fixed),
-        basis=jax.device_put(np.linalg.qr(fixed)[0]),
-        unit=jax.device_put(study.sheet[unit].factorize()[0] if unit else np.arange(len(fixed))),
-        pooling=pooling_of(units_of(study)),
-        counts=study.kind == "counts",
-        level=level,
-        sizes=(int(study.compared.sum()) - alternative, alternative)
-        if study.design.levels
-        else None,
-        single_cell=study.single_cell,
-        gaps=study.has_gaps,
-        zeros_missing=study.zeros_missing,
-        log_offset=jax.device_put(np.float32(study.log_offset))
-        if study.kind == "intensities"
-        else None,
-    )
+_ANY_TEST_ANSWERS = ("contrast", "abundance")
 
 
 @batch_program(0)
@@ -146,15 +79,26 @@ class _Bound:
     test: Callable[..., Result]
     params: tuple[tuple[str, Any], ...]
     as_given: bool
+    by_contrast: bool
 
     def __call__(self, y: jax.Array, model: Model, key: jax.Array) -> Result:
         y = y if self.as_given else model.measured(y)
-        return self.test(y, model, key, **dict(self.params))
+
+        def test(model: Model) -> Result:
+            return self.test(y, model, key, **dict(self.params))
+
+        return all_contrasts(test, model) if self.by_contrast else test(model)
 
 
 def with_params(name: str, params: Mapping[str, Any]) -> str:
     values = ", ".join(f"{key}={value!r}" for key, value in sorted(params.items()))
     return f"{name}({values})" if values else name
+
+
+def _answering(question: str) -> list[str]:
+    from calibrant.methods import built_in
+
+    return [name for name, each in built_in().items() if question in (*each.answers, each.needs)]
 
 
 @dataclass(frozen=True)
@@ -182,6 +126,11 @@ class DeviceMethod:
     """Whether the test works on the values that were seen, where some are missing."""
     as_given: bool = False
     """Whether the test takes the values as the user gave them, and not `Model.measured`."""
+    answers: tuple[str, ...] = ()
+    """The design's questions that the test itself looks at. For a family of contrasts, any other
+    test is run on each."""
+    needs: str = ""
+    """The question without which it does not apply."""
 
     @property
     def follows_design(self) -> bool:
@@ -212,6 +161,10 @@ class DeviceMethod:
         design = study.design
         if self.finds_groups is bool(design.test):
             return "finds its own groups. Leave out --test" if design.test else "needs --test"
+        if self.needs and self.needs not in design.questions:
+            return f"needs --{self.needs}"
+        for question in set(design.questions) - {*self.answers, self.needs, *_ANY_TEST_ANSWERS}:
+            return f"does not answer --{question}. Use one of: {some(_answering(question), 12)}"
         if self.needs_counts and study.kind != "counts":
             return (
                 "needs raw counts, and this matrix holds other values (logs, TPM or intensities). "
@@ -233,7 +186,8 @@ class DeviceMethod:
 
     def runner(self, study: Study, model: Model) -> Runner:
         """Override this to do once what does not depend on the draw."""
-        test = _Bound(self.test, tuple(sorted(self.params.items())), self.as_given)
+        by_contrast = bool(model.contrasts) and "contrast" not in (*self.answers, self.needs)
+        test = _Bound(self.test, tuple(sorted(self.params.items())), self.as_given, by_contrast)
         if not (study.sparse and self.condenser):
             return DeviceRunner(test, model, study)
         model = replace(model, pooling=pooling_of(pools_of(study)))
@@ -247,7 +201,7 @@ class DeviceMethod:
             study.sparse.require_room()
         model = model_of(study, level, self.formula)
         if self.formula and (
-            model.residual_df < 1 or determines(covariates(study, self.formula), study.x)
+            model.residual_df < 1 or not estimable(covariates(study, self.formula), study.tested)
         ):
             raise InputError(
                 f"The formula '{self.formula}' leaves nothing to estimate the effect of "

@@ -22,6 +22,7 @@ from calibrant.methods.parameters import Annotation, Arrays, parameter
 from calibrant.methods.protocol import Batch, Draws, Identity, Method, Result, Runner
 from calibrant.methods.validation import Validated
 from calibrant.study import Study
+from calibrant.study.design import QUESTIONS
 
 _TURN = threading.Lock()
 
@@ -46,6 +47,8 @@ class _WithArrays(Model):
     """The model is the one argument that a batch shares, so the parameters travel in it."""
 
     arrays: dict[str, Any] = field(default_factory=dict)
+    hypotheses: int = field(default=0, metadata={"static": True})
+    """The length of a result."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +86,7 @@ class JaxMethod:
         return {name: each for name, each in self.params.items() if isinstance(each, Arrays)}
 
     def _test(self, y: jax.Array, model: _WithArrays, key: jax.Array) -> Result:
-        return result_of(self(y.T, model, key, **model.arrays), y.shape[1])
+        return result_of(self(y.T, model, key, **model.arrays), model.hypotheses)
 
     @cached_property
     def _batched(self) -> DeviceMethod:
@@ -104,6 +107,7 @@ class JaxMethod:
             source=source,
             takes_gaps=True,
             as_given=True,
+            answers=QUESTIONS,
         )
 
     @property
@@ -112,7 +116,8 @@ class JaxMethod:
 
     def model(self, study: Study, level: float) -> Model:
         arrays = {name: jax.device_put(each.on(study)) for name, each in self._arrays.items()}
-        return _WithArrays(**vars(model_of(study, level, self.formula)), arrays=arrays)
+        plain = vars(model_of(study, level, self.formula))
+        return _WithArrays(**plain, arrays=arrays, hypotheses=study.hypotheses.count)
 
     def program(self, study: Study, model: Model) -> str:
         y = jax.ShapeDtypeStruct((len(study.sheet), int(study.varying.sum())), jnp.float32)

@@ -5,6 +5,7 @@ takes the commonest change, not the average one, to be no change.
 """
 
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +18,7 @@ from calibrant.methods.condense import unit_sums
 from calibrant.methods.limma import varies
 from calibrant.methods.normalise import library_sizes, well_measured
 from calibrant.methods.protocol import Result, Runner
+from calibrant.methods.questions import any_pair, beyond
 from calibrant.methods.spread import classes_of, fit_spread
 from calibrant.methods.wald import wald
 from calibrant.numerics.gaps import least_squares_on_seen, mean_of_seen
@@ -62,7 +64,7 @@ def _relative_variances(
     return ((seen / usual + 10) / (expected + 10))[:, None]
 
 
-def reference(y: jax.Array, model: Model, key: jax.Array) -> Result:
+def _one_contrast(y: jax.Array, model: Model) -> Result:
     units = model.pooling
     y, x = units.pool(y, model.counts, model.gaps), model.x[units.first]
     tested = varies(y, model.gaps)
@@ -93,6 +95,13 @@ def reference(y: jax.Array, model: Model, key: jax.Array) -> Result:
     )
 
 
+def reference(y: jax.Array, model: Model, key: jax.Array) -> Result:
+    if model.joint:
+        return any_pair(partial(_one_contrast, y), model)
+    result = _one_contrast(y, model)
+    return beyond(result, model.threshold) if model.threshold else result
+
+
 METHODS = (
     DeviceMethod(
         "reference",
@@ -101,6 +110,7 @@ METHODS = (
         reference,
         condenser=unit_sums,
         takes_gaps=True,
+        answers=("joint", "threshold"),
     ),
 )
 

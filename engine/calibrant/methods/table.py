@@ -131,35 +131,57 @@ class Tables:
 
     def __init__(self, study: Study, level: float = 0.05) -> None:
         self._level = level
-        self._features = study.data.index
-        self._varying = study.varying
+        self._hypotheses = hypotheses = study.hypotheses
+        self._features, self._varying = hypotheses.index, hypotheses.testable
         self._optional: list[str] | None = None
 
+    def _parts(self, table: pd.DataFrame) -> NDArray[np.intp]:
+        """The number of each row's part."""
+        parts, name = pd.Index(self._hypotheses.parts), self._hypotheses.part_column
+        if parts.empty or table.empty:
+            return np.zeros(len(table), np.intp)
+        columns = [column for key, column in table.items() if key in (name, "part", "level_0")]
+        if not columns:
+            raise TableError(
+                f"The table needs a column '{name}' that says which of {some(parts)} each row is "
+                f"for. Its columns are: {some(table.columns, 20) or 'none'}."
+            )
+        given = _as_ids(columns[0])
+        places = parts.str.replace(" ", "").get_indexer(given.str.replace(" ", ""))
+        if (places < 0).any():
+            raise TableError(
+                f"The column '{name}' holds {some(given[places < 0].unique())}, and may only hold "
+                f"{some(parts, 20)}."
+            )
+        return np.asarray(places)
+
     def _rows(self, table: pd.DataFrame) -> NDArray[np.intp]:
-        """Each row's place among the study's features; -1 for a counter's summary rows."""
-        strangers = []
+        """Each row's place among the hypotheses; -1 for a counter's summary rows."""
+        names, noun, strangers = self._hypotheses.names, self._hypotheses.noun, []
+        starts = self._parts(table) * len(names)
         for ids in _possible_ids(table):
-            rows: NDArray[np.intp] = self._features.get_indexer(ids)
+            rows: NDArray[np.intp] = names.get_indexer(ids)
             unknown = ids[rows < 0]
             unknown = unknown[~np.asarray(unknown.str.fullmatch(SUMMARY_ROWS), dtype=bool)]
             if len(unknown):
                 strangers.append(unknown)
-            elif ids.has_duplicates:
+            elif (twice := pd.Index(starts + rows).duplicated() & (rows >= 0)).any():
+                column = self._hypotheses.part_column
                 raise TableError(
-                    f"The table lists {some(ids[ids.duplicated()].unique())} more than once. "
-                    "Return one row per feature, for one contrast."
+                    f"The table lists {some(ids[twice].unique())} more than once. Return one row "
+                    f"per {noun}" + (f" and '{column}'." if column else ", for one contrast.")
                 )
             else:
-                return rows
+                return np.where(rows < 0, -1, starts + rows)
         raise TableError(
-            f"The table has rows for {some(min(strangers, key=len))}, which are not features of "
-            f"the data. Index it by the data's own ids, such as '{self._features[0]}'."
+            f"The table has rows for {some(min(strangers, key=len))}, which are not {noun}s of "
+            f"the data. Index it by the data's own ids, such as '{names[0]}'."
         )
 
     def result(self, table: pd.DataFrame) -> Result:
-        """One replicate, over the varying features. Raises TableError if it is malformed."""
+        """One replicate, over the testable hypotheses. Raises TableError if it is malformed."""
         nothing = np.full(self._varying.sum(), np.nan)
-        if len(table) == 1 and table.index[0] == "rule" and "rule" not in self._features:
+        if len(table) == 1 and table.index[0] == "rule" and "rule" not in self._hypotheses.names:
             return Result(nothing, nothing, rule=_rule_row(table))
         if len(table) == 1 and (given := _named(table, "auc")):
             (auc,) = _probabilities(given[0])

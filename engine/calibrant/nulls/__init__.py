@@ -1,14 +1,28 @@
 """Draws with known truth, from a real study."""
 
+from calibrant.errors import InputError
 from calibrant.nulls.family import Family
 from calibrant.nulls.population import Population
 from calibrant.nulls.replace import Replacement
 from calibrant.nulls.transformed import Transformed, counts_behind
 from calibrant.study import Study
 
+_UNBUILT = {
+    "joint",
+    "contrast",
+    "threshold",
+    "sets",
+    "abundance",
+    "event",
+}
+
 
 def family_of(study: Study) -> Family:
+    for question in _UNBUILT.intersection(study.design.questions):
+        raise InputError(f"The referee has no draws for --{question}, so cannot judge it.")
     if study.kind == "genotypes":
+        for question in study.design.questions:
+            raise InputError(f"On genotypes the referee cannot judge --{question}.")
         from calibrant.nulls.traits import Traits
 
         return Traits(study)

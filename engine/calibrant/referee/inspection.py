@@ -41,7 +41,7 @@ class Inspection:
 
     @cached_property
     def _real(self) -> pd.DataFrame:
-        return self.results[self.copies.study.varying]
+        return self.results[self.copies.study.hypotheses.testable]
 
     @cached_property
     def _listed(self) -> NDArray[np.bool_]:

@@ -36,13 +36,13 @@ def observe(study: Study, settings: Settings, runner: Runner, size: int) -> Obse
         return "It returned one number. If that is an AUC, add --claim auc."
     if (np.exp(np.asarray(result.log_p, np.float64)) > 1 + 1e-6).any():
         return "It returned p-values outside [0, 1]."
-    columns = delivered(result, settings)
+    hypotheses = study.hypotheses
+    columns = delivered(result, settings, hypotheses.lists)
     if settings.reports == "intervals" and "ci_low" not in columns:
         return "It returned no confidence intervals: the columns ci_low and ci_high."
     called = columns.pop("called")
-    features = study.data.index
-    table = pd.DataFrame(columns, features[study.varying], dtype=float)
-    table = table.reindex(features).rename_axis("feature")
+    tested = hypotheses.index[hypotheses.testable]
+    table = pd.DataFrame(columns, tested, dtype=float).reindex(hypotheses.index)
     if result.called is not None:
-        table["called"] = features.isin(features[study.varying][result.called])
+        table["called"] = table.index.isin(tested[result.called])
     return Observed(table, int(np.sum(called)))

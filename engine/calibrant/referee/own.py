@@ -86,11 +86,10 @@ class Own:
             for at, loss in enumerate(self.losses)
         )
 
-    @cached_property
-    def dtype(self) -> np.dtype[Any]:
-        """That of an outcome."""
+    def dtype(self, plain: np.dtype[Any] = OUTCOME) -> np.dtype[Any]:
+        """That of an outcome, which without the user's losses is `plain`."""
         more = [("own", "<f8", (len(self.losses),))] if self.losses else []
-        return np.dtype([*OUTCOME.descr, *more])
+        return np.dtype([*plain.descr, *more])
 
     def null(self, name: str) -> OwnNull | None:
         return next((each for each in self.nulls if each.name == name), None)
@@ -106,12 +105,14 @@ class Own:
         """The outcomes, with each loss of every run that did not fail."""
         if not self.losses:
             return seen
-        extended = np.zeros(len(seen), self.dtype)
-        extended[list(OUTCOME.names or ())], extended["own"] = seen, np.nan
+        extended = np.zeros(len(seen), self.dtype(seen.dtype))
+        extended[list(seen.dtype.names or ())], extended["own"] = seen, np.nan
         results, truths = jax.device_get((batch.result, effects))
-        features = study.data.index[study.varying]
+        hypotheses = study.hypotheses
+        features = hypotheses.index[hypotheses.testable]
         for at in np.flatnonzero(seen["failed"] == 0):
-            columns = delivered(jax.tree.map(lambda field, at=at: field[at], results), settings)
+            one = jax.tree.map(lambda field, at=at: field[at], results)
+            columns = delivered(one, settings, hypotheses.lists)
             scored = ~np.isnan(truths[at])
             result = pd.DataFrame(columns, features)[scored]
             truth = pd.Series(truths[at], features, float)[scored]

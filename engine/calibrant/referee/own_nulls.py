@@ -34,7 +34,7 @@ def _matrix(study: Study, data: Any) -> Floats:
 def _labels(study: Study, samples: Any) -> Floats:
     """A method is prepared for the real design, so only the tested column may be rearranged."""
     sheet, test = study.sheet, study.design.test
-    others = [name for name in sheet if name != test]
+    others = [name for name in sheet if name not in study.design.labels]
     if not isinstance(samples, pd.DataFrame) or not samples[others].equals(sheet[others]):
         raise ValueError(f"its samples must be the sheet that it was given, but for '{test}'")
     drawn = replace(study, sheet=samples)
@@ -47,12 +47,12 @@ def _labels(study: Study, samples: Any) -> Floats:
 
 
 def _truth(study: Study, truth: Any) -> Floats:
-    features = study.data.index
+    features, testable = study.hypotheses.index, study.hypotheses.testable
     if isinstance(truth, pd.Series):
         truth = truth.loc[features]
     if truth is None or np.shape(truth) not in ((), (len(features),)):
         raise ValueError("its truth must be an effect for each feature, or 0 if none has one")
-    effects = np.broadcast_to(np.asarray(truth, np.float32), len(features))[study.varying]
+    effects = np.broadcast_to(np.asarray(truth, np.float32), len(features))[testable]
     if np.isnan(effects).all():
         raise ValueError("its truth is NaN for every feature, so nothing could be scored")
     return effects

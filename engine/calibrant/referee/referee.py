@@ -19,6 +19,7 @@ from calibrant.methods.protocol import Method, Runner
 from calibrant.nulls import family_of
 from calibrant.referee import summary
 from calibrant.referee.hearing import Hearing, Watcher, reference_of
+from calibrant.referee.hypothesis import null_hypothesis
 from calibrant.referee.observed import Observed, observe
 from calibrant.referee.own import NOTHING, Own
 from calibrant.referee.settings import Settings
@@ -35,7 +36,8 @@ def _decide(findings: list[Finding], trial: Trial | None, method: Method) -> tup
     assert trial
     assert all(gate.status == "pass" for gate in (trial.control, *trial.gates, *trial.own_gates))
     claimed = CLAIMS[trial.stream.settings.claim].loss
-    worst = max((gate for gate in trial.gates if gate.loss is claimed), key=lambda g: g.estimate)
+    gates = (gate for gate in trial.gates if gate.loss.name == claimed.name)
+    worst = max(gates, key=lambda gate: gate.estimate)
     reason = (
         f"On this study the {claimed.words} of {method.identity.name} is below "
         f"{percent(worst.bound)}: it claims {percent(worst.nominal)}, and measured "
@@ -43,6 +45,8 @@ def _decide(findings: list[Finding], trial: Trial | None, method: Method) -> tup
     )
     if isinstance(method, DeviceMethod) and method.also_in_r:
         reason += " That is for Calibrant's implementation, not the R package."
+    judged = null_hypothesis(trial.stream.study.design)
+    reason += judged and f" The null hypothesis is that {judged}."
     notes = trial.stream.own.words, *(finding.message for finding in findings)
     return "CERTIFY", " ".join(filter(None, [reason, *notes]))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from calibrant import device as devices
 from calibrant.claims import CLAIMS
-from calibrant.claims.outcome import score
+from calibrant.claims.parts import outcome_type, score_by_part
 from calibrant.core.cache import ReplicateCache
 from calibrant.core.replicates import Driver, Reader, Replicates, Scored, key_for
 from calibrant.errors import InputError, some
@@ -31,7 +31,7 @@ class Scenario(NamedTuple):
 def _room(study: Study, device: Any) -> int:
     """How many replicates fit in the device's memory at once."""
     samples, features = len(study.sheet), int(study.varying.sum())
-    columns = covariates(study).shape[1] + 1
+    columns = covariates(study).shape[1] + study.tested.shape[1]
     return max(devices.memory(device) // (8 * features * (16 * samples + 4 * columns**2 + 256)), 1)
 
 
@@ -79,7 +79,7 @@ class Stream:
             raise InputError(
                 f"The null '{name}' does not apply here. This study has: {some(nulls.names)}."
             )
-        self.own = own
+        self.own, self.dtype = own, own.dtype(outcome_type(self.study.hypotheses))
         require_free((each.name for each in own.nulls), [*nulls.names, "all"], "null")
         for null in own.nulls:
             null.require_fitting(self.study)
@@ -118,7 +118,8 @@ class Stream:
     ) -> Scored:
         """The batch that starts at replicate `first`, as the runner with this index left it."""
         terms = self.settings.level, self.settings.listing, self.settings.reports
-        outcomes = score(done, effects, *terms, strong=scenario.signal == "strong")
+        strong = scenario.signal == "strong"
+        outcomes = score_by_part(self.study.hypotheses, done, effects, *terms, strong=strong)
         outcomes = self.own.scored(outcomes, done, effects, self.study, self.settings)
         return Scored(outcomes, next(filter(None, done.errors), None))
 
@@ -152,6 +153,6 @@ class Stream:
         def work(first: int, size: int) -> Scored:
             return self._batch(scenario, [runner], first, size)[0]
 
-        replicates = Replicates(self.driver, work, self.own.dtype, runner.workers)
+        replicates = Replicates(self.driver, work, self.dtype, runner.workers)
         # A sparse draw is made by the host, which has no time to spare for reading ahead.
         return Reader(replicates, cache, read_ahead=read_ahead and not self.study.sparse)

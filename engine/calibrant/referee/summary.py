@@ -7,6 +7,7 @@ from calibrant.claims.outcome import THRESHOLDS
 from calibrant.core.cache import Outcomes
 from calibrant.core.intervals import Moments
 from calibrant.numerics.types import Floats
+from calibrant.referee.hypothesis import null_hypothesis
 from calibrant.referee.rates import error_and_power
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario
@@ -72,6 +73,8 @@ def assumptions(study: Study) -> tuple[str, ...]:
         "other data, code or settings.",
         "An error rate is an average. It does not show that any one discovery is true.",
     ]
+    if judged := null_hypothesis(design):
+        lines.insert(0, f"The null hypothesis is that {judged}.")
     if study.kind == "counts" and design.test:
         lines.append("Counts are relative: the commonest change is taken to be no change.")
     if design.ignore:

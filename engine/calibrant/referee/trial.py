@@ -7,6 +7,7 @@ import numpy as np
 
 from calibrant.claims import CLAIMS
 from calibrant.claims.fwer import FWER
+from calibrant.claims.parts import in_part
 from calibrant.claims.pvalue import FAR_TAIL, PER_TEST
 from calibrant.claims.soundness import MISSED
 from calibrant.core.cache import Outcomes, ReplicateCache
@@ -18,6 +19,7 @@ from calibrant.nulls import family_of, signal
 from calibrant.referee.stream import Scenario, Stream
 from calibrant.referee.verdict import Check
 from calibrant.study import Study
+from calibrant.study.hypotheses import Hypotheses
 
 KEPT = 64
 """How many of a scenario's first outcomes are kept, for the report's curves."""
@@ -27,6 +29,15 @@ def _least(study: Study, runner: Runner) -> int:
     """The fewest replicates between two chances to stop: few where each one is dear."""
     size = len(study.sheet) * int(study.varying.sum())
     return 2 if runner.workers or size > 2**25 else 8 if size > 2**22 else 32
+
+
+def _by_part(
+    losses: dict[ErrorRate, bool], claimed: ErrorRate, hypotheses: Hypotheses
+) -> dict[ErrorRate, bool]:
+    """The claimed rate is reported for each part and for all, and gated where it is promised."""
+    gated, apart = losses.get(claimed, False), hypotheses.apart
+    each = {in_part(claimed, hypotheses, part): gated and apart for part in hypotheses.parts}
+    return losses | {claimed: gated and not apart} | each
 
 
 class Trial(Monitor[Scenario]):
@@ -63,6 +74,9 @@ class Trial(Monitor[Scenario]):
                 losses = plan.setdefault(scenario, {})
                 losses |= dict.fromkeys(gated, True)
                 losses |= {loss: False for loss in shown if loss not in losses}
+        if stream.study.hypotheses.parts:
+            for scenario in self.operating:
+                plan[scenario] = _by_part(plan[scenario], claim.loss, stream.study.hypotheses)
         for scenario, more in (further or {}).items():
             plan.setdefault(scenario, {}).update(dict.fromkeys(more, True))
 
@@ -122,9 +136,8 @@ class Trial(Monitor[Scenario]):
         return Trial(stream, self.runner, self.planting, self._saving, self._show)
 
     def gate(self, loss: ErrorRate, scenario: Scenario) -> Gate[Scenario]:
-        return next(
-            each for each in self.measured if (each.loss, each.scenario) == (loss, scenario)
-        )
+        wanted = loss.name, loss.part, scenario
+        return next(g for g in self.measured if (g.loss.name, g.loss.part, g.scenario) == wanted)
 
     def _reader(self, scenario: Scenario) -> Reader:
         cache = None
@@ -133,8 +146,8 @@ class Trial(Monitor[Scenario]):
             study, settings = self.stream.study, self.stream.settings
             terms = method, study.hashes, study.design, study.kind, settings.terms, scenario
             own = self.stream.own
-            cache = ReplicateCache(folder, (terms, own.terms(scenario.null)), own.dtype)
-        self.first[scenario] = np.zeros(0, self.stream.own.dtype)
+            cache = ReplicateCache(folder, (terms, own.terms(scenario.null)), self.stream.dtype)
+        self.first[scenario] = np.zeros(0, self.stream.dtype)
         return self.stream.reader(scenario, self.runner, cache, read_ahead=True)
 
     def _keep(self, scenario: Scenario, outcomes: Outcomes) -> None:

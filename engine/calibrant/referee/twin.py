@@ -26,7 +26,7 @@ def _on_twin(copies: Copies, number: int) -> list[Result | str]:
 def special_casing(copies: Copies, method: str, results: pd.DataFrame) -> Finding | None:
     """Whether `results`, the method's own on the real data, are peculiar to exactly that data."""
     settings = copies.settings
-    real = results if settings.reports == "auc" else results[copies.study.varying]
+    real = results if settings.reports == "auc" else results[copies.study.hypotheses.testable]
     comparer = special_cased.Comparer(settings.level, settings.reports, settings.listing)
     failures: list[str] = []
     for number in range(TWINS):

@@ -61,6 +61,7 @@ class Check:
             now.high,
             gate.replicates,
             trace,
+            gate.loss.part,
         )
 
 
@@ -136,8 +137,8 @@ class Verdict:
     versions: dict[str, str]
     seconds: float
     results: pd.DataFrame | None
-    """The method on the real data, by feature: estimate, pvalue, padj (and called, if it has its
-    own list)."""
+    """The method on the real data, by feature, or by part and feature: estimate, pvalue, padj (and
+    called, if it has its own list)."""
     origin: dict[str, Any] | None = None
     """The files and options that it came from, for `calibrant verify`."""
     factor: Scores | None = None

@@ -7,6 +7,7 @@ import pandas as pd
 
 # A name that already starts with the guard gets another, so that guarding can be undone.
 _FORMULA = r"(?='*[=+\-@\t\n])"
+_PART = "part"
 
 
 def _guarded(name: object) -> str:
@@ -15,6 +16,9 @@ def _guarded(name: object) -> str:
 
 def dumps(table: pd.DataFrame, index: str, contrast: str = "") -> str:
     """The `contrast` is a last column, so that it stays with rows that are copied elsewhere."""
+    if isinstance(table.index, pd.MultiIndex):
+        table, index = table.reset_index(1), _PART
+        table = table.assign(feature=table["feature"].map(_guarded))
     guarded = table.set_axis(table.index.map(_guarded))
     if contrast:
         guarded = guarded.assign(contrast=_guarded(contrast))
@@ -28,5 +32,6 @@ def _value(text: str) -> float | bool:
 def loads(content: bytes) -> pd.DataFrame:
     text = pd.read_csv(io.BytesIO(content), sep="\t", dtype=str, na_filter=False)
     text = text.drop(columns="contrast", errors="ignore")
-    names = [re.sub(f"^'{_FORMULA}", "", name) for name in text.iloc[:, 0]]
-    return text.iloc[:, 1:].map(_value).set_axis(pd.Index(names, name=text.columns[0]))
+    keys = list(text.columns[: 2 if text.columns[0] == _PART else 1])
+    text[keys] = text[keys].map(lambda name: re.sub(f"^'{_FORMULA}", "", name))
+    return text.set_index(keys).map(_value)

@@ -70,7 +70,8 @@ def draws(check: Check) -> str:
     """The draws on which a check was measured."""
     if check.null == "all":
         return "all draws"
-    return null(check.null) + (", no effects" if check.signal == "none" else "")
+    details = "no effects" * (check.signal == "none"), check.part
+    return ", ".join(filter(None, [null(check.null), *details]))
 
 
 def promise(settings: Settings) -> str:
@@ -85,12 +86,19 @@ def contrast(design: Design) -> str:
     """What an estimate is the effect of, and in which direction."""
     if not design.test:
         return "groups that the method finds itself"
+    if design.interaction and design.joint:
+        return f"any interaction of {' and '.join(design.interaction)}"
     if design.interaction and design.levels:
         return f"the interaction of {' and '.join(design.interaction)}, in {design.levels[1]}"
     within = f", where {' is '.join(design.within)}" if design.within else ""
+    if design.contrast:
+        return f"{design.test}: {', '.join(design.contrast)}, as one family{within}"
+    if design.levels and design.joint:
+        return f"{design.test}: any difference among {', '.join(design.levels)}{within}"
+    beyond = f", by more than {design.threshold:g}" if design.threshold else ""
     if design.levels:
-        return f"{design.test}: {design.levels[1]} against {design.levels[0]}{within}"
-    return f"{design.test}, as a number"
+        return f"{design.test}: {design.levels[1]} against {design.levels[0]}{within}{beyond}"
+    return f"{design.test}, as a number{beyond}"
 
 
 def question(design: Design) -> str:

@@ -42,6 +42,12 @@ def determines(matrix: Matrix, columns: NDArray[np.floating]) -> bool:
     return bool(independent(both).shape == independent(matrix).shape)
 
 
+def estimable(matrix: Matrix, columns: NDArray[np.floating]) -> bool:
+    """Whether each of `columns` adds something to `matrix`, which is of full rank."""
+    both = np.column_stack([matrix, columns])
+    return bool(independent(both).shape == both.shape)
+
+
 def _from_formula(study: Study, formula: str) -> Matrix:
     from formulaic import Formula, SimpleFormula
     from formulaic.errors import FormulaicError

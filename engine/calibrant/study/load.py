@@ -89,7 +89,7 @@ def load(
         raise InputError("A design needs its tested column: give --test.")
     used = (*design.columns, *design.test.split(":"), *where)
     sheet, spelling = unify(sheet, used, exact=design.factor)
-    chosen = design.levels is not None
+    chosen = design.levels is not None or design.joint or design.contrast
     sheet, design = settle(select(sheet, where), design)
     if design.levels and not (chosen or design.interaction or names_tell_reference(design.levels)):
         spelling.append(

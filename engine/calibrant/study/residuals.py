@@ -78,7 +78,7 @@ class UnitModel:
 
     def __init__(self, study: Study) -> None:
         self.study, self.units = study, units_of(study)
-        self.matrix = independent(np.column_stack([self.units.covariates, self.units.x]))
+        self.matrix = independent(np.column_stack([self.units.covariates, self.units.tested]))
         self.df = len(self.matrix) - self.matrix.shape[1]
         self.most = int(np.clip(_ENTRIES // len(self.units), _FEATURES // 20, _FEATURES))
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from calibrant.errors import InputError, option, some, unknown
-from calibrant.study.design import Design
+from calibrant.study.design import Design, contrast_between
 from calibrant.study.levels import reference_first
 
 UNIT_WORDS = "donor|patient|subject|individual|ind|participant|mouse|animal|pair|family|litter"
@@ -29,7 +29,7 @@ class ManyLevelsError(InputError):
     def __init__(self, column: str, levels: list[str]) -> None:
         super().__init__(
             f"'{column}' has {len(levels)} levels: {some(levels)}. Name two with --levels REF,ALT, "
-            "or declare it --numeric."
+            "test them all with --joint or --contrast, or declare it --numeric."
         )
         self.levels = levels
 
@@ -106,8 +106,13 @@ def _typed(column: pd.Series, factor: bool, numeric: bool, tested: bool) -> pd.S
     return numbers
 
 
-def _levels(column: pd.Series, given: tuple[str, str] | None) -> tuple[str, str]:
-    present = list(column.cat.categories)
+def _levels(column: pd.Series, design: Design) -> tuple[str, ...]:
+    present, given = list(column.cat.categories), design.levels
+    if design.contrast:
+        pairs = [contrast_between(text, present) for text in design.contrast]
+        if len(set(map(frozenset, pairs))) < len(pairs):
+            raise InputError("--contrast names one pair of levels twice.")
+        return tuple(dict.fromkeys(level for pair in pairs for level in pair))
     if given is not None:
         for level in given:
             if level not in present:
@@ -115,12 +120,13 @@ def _levels(column: pd.Series, given: tuple[str, str] | None) -> tuple[str, str]
         if given[0] == given[1]:
             raise InputError("--levels needs two different levels: REF,ALT.")
         return given
-    if len(present) > 2:
+    if len(present) > 2 and not design.joint:
         raise ManyLevelsError(str(column.name), reference_first(present))
     if len(present) < 2:
         raise InputError(f"'{column.name}' is {some(present)} throughout. A comparison needs two.")
-    first, second = reference_first(present)
-    return first, second
+    if design.joint and column.is_unique:
+        raise InputError(f"'{column.name}' is different for each sample, so it has no groups.")
+    return tuple(reference_first(present))
 
 
 def _refuse_slips(column: pd.Series) -> None:
@@ -150,21 +156,25 @@ def require_complete(sheet: pd.DataFrame, columns: Sequence[str]) -> None:
 
 
 def _interaction(sheet: pd.DataFrame, design: Design) -> tuple[pd.DataFrame, Design]:
-    """Testing A:B is testing one cell of a two by two table, given both main effects."""
+    """Testing A:B is testing the cells beyond its first row and column, given the main effects."""
     parts = tuple(design.test.split(":"))
-    if design.levels or design.within:
-        raise InputError("An interaction takes neither --levels nor --within.")
-    sheet, _ = settle(sheet, replace(design, test="", factor=(*design.factor, *parts)))
-    cell = np.ones(len(sheet), dtype=bool)
+    if design.levels or design.within or design.contrast:
+        raise InputError("An interaction takes no --levels, --within or --contrast.")
+    typing = {name: getattr(design, name) for name in ("adjust", "unit", "ignore", "numeric")}
+    sheet, _ = settle(sheet, Design("", factor=(*design.factor, *parts), **typing))
     for name in parts:
-        if (count := sheet[name].nunique()) != 2:
+        if (count := sheet[name].nunique()) < 2 or (count > 2 and not design.joint):
             raise InputError(
-                f"An interaction needs two levels of '{name}', not {count}. Keep two with --where."
+                f"An interaction needs two levels of '{name}', not {count}. Keep two with --where, "
+                "or test several with --joint."
             )
-        sheet[name] = sheet[name].cat.reorder_categories(_levels(sheet[name], None))
-        cell &= np.asarray(sheet[name].cat.codes == 1)
-    levels = "additive", ":".join(sheet[name].cat.categories[1] for name in parts)
-    sheet[design.test] = pd.Categorical.from_codes(cell.astype(int), levels)
+        order = reference_first(list(sheet[name].cat.categories))
+        sheet[name] = sheet[name].cat.reorder_categories(order)
+    row, column = (sheet[name].cat.codes.to_numpy(int) for name in parts)
+    rows, columns = (sheet[name].cat.categories[1:] for name in parts)
+    cell = np.where((row > 0) & (column > 0), (row - 1) * len(columns) + column, 0)
+    levels = "additive", *(f"{first}:{second}" for first in rows for second in columns)
+    sheet[design.test] = pd.Categorical.from_codes(cell, levels)
     adjust = tuple(dict.fromkeys((*design.adjust, *parts)))
     return sheet, replace(design, levels=levels, adjust=adjust, interaction=parts)
 
@@ -178,7 +188,8 @@ def settle(sheet: pd.DataFrame, design: Design) -> tuple[pd.DataFrame, Design]:
             raise unknown("column", name, sheet.columns)
     if design.test in design.columns[1:]:
         raise InputError(f"'{design.test}' is tested, so it can have no other part in the design.")
-    factors = {*design.factor, *design.crossed, design.unit, design.levels and design.test}
+    grouped = design.levels or design.joint or design.contrast
+    factors = {*design.factor, *design.crossed, design.unit, grouped and design.test}
     if both := factors.intersection(design.numeric):
         raise InputError(f"{some(both)} is used as a factor, so it cannot be --numeric.")
     typed = {
@@ -200,7 +211,7 @@ def settle(sheet: pd.DataFrame, design: Design) -> tuple[pd.DataFrame, Design]:
         if tested.nunique() < 2:
             raise InputError(f"'{design.test}' is the same for every sample.")
         return sheet, design
-    levels = _levels(inside[design.test].cat.remove_unused_categories(), design.levels)
+    levels = _levels(inside[design.test].cat.remove_unused_categories(), design)
     others = [level for level in tested.cat.categories if level not in levels]
     sheet[design.test] = tested.cat.reorder_categories([*levels, *others])
     return sheet, replace(design, levels=levels)

@@ -1,7 +1,7 @@
 """A loaded study, and the views of it that methods and nulls work on."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.study.design import Design
+from calibrant.study.hypotheses import Hypotheses
 from calibrant.study.sparse import SparseTable
 
 Kind = Literal["counts", "intensities", "proportions", "continuous", "genotypes"]
@@ -136,12 +137,36 @@ class Study:
 
     @cached_property
     def x(self) -> NDArray[np.float32]:
-        """The tested variable: 1 in the alternative group and else 0, or its centred value."""
+        """Each sample's label: the number of its level, the reference being 0, or a centred value.
+
+        It is 0 outside the contrast.
+        """
         if not self.design.test:
             return np.zeros(len(self.sheet), dtype=np.float32)
-        column = self.sheet[self.design.test]
-        tested = column == self.design.levels[1] if self.design.levels else column - column.mean()
-        return np.asarray(tested * self.compared, dtype=np.float32)
+        column, levels = self.sheet[self.design.test], self.design.levels
+        tested = pd.Index(levels).get_indexer(column) if levels else column - column.mean()
+        return np.asarray(np.where(self.compared, tested, 0), dtype=np.float32)
+
+    @cached_property
+    def tested(self) -> NDArray[np.float32]:
+        """The tested part of the model matrix: a column per level but the reference, or `x`."""
+        x, levels = self.x[:, None], self.design.levels
+        return (x == np.arange(1, len(levels))).astype(np.float32) if levels else x
+
+    @cached_property
+    def hypotheses(self) -> Hypotheses:
+        contrasts = self.design.contrast
+        column = "contrast" if contrasts else ""
+        return Hypotheses(self.data.index, self.varying, parts=contrasts, part_column=column)
+
+    @cached_property
+    def pairwise(self) -> tuple["Study", ...]:
+        """For `joint` or `contrast`, the study as each of the design's `pairs` alone. Else none."""
+        design = self.design
+        if not (design.joint or design.contrast):
+            return ()
+        plain = replace(design, joint=False, contrast=())
+        return tuple(replace(self, design=replace(plain, levels=pair)) for pair in design.pairs)
 
     def sheet_with(self, x: ArrayLike) -> pd.DataFrame:
         """A fresh copy of the sheet in which the tested variable is `x`, coded as `self.x`."""
@@ -154,7 +179,8 @@ class Study:
         values, first = np.unique(self.x[rows], return_index=True)
         holder = np.arange(len(sheet))
         holder[rows] = rows[first[np.searchsorted(values, np.asarray(x)[rows])]]
-        sheet[test] = self.sheet[test].array[holder]
+        for name in self.design.labels:
+            sheet[name] = self.sheet[name].array[holder]
         return sheet
 
     def data_with(self, y: ArrayLike | None) -> pd.DataFrame:

@@ -21,6 +21,7 @@ class Units:
 
     of_sample: NDArray[np.intp]
     x: NDArray[np.float32]
+    tested: NDArray[np.float32]
     compared: NDArray[np.bool_]
     block: NDArray[np.intp]
     """Labels may be exchanged between rows of one block."""
@@ -39,7 +40,7 @@ class Units:
 
     @property
     def residual_df(self) -> int:
-        return len(self) - int(self.covariates.shape[1]) - 1
+        return len(self) - int(self.covariates.shape[1] + self.tested.shape[1])
 
     def mean(self, columns: Matrix) -> Matrix:
         return _row_means(columns, self.of_sample)
@@ -79,6 +80,7 @@ def units_of(study: Study) -> Units:
     return Units(
         of_sample=row,
         x=study.x[first],
+        tested=study.tested[first],
         compared=study.compared[first],
         block=_codes(*strata)[first],
         covariates=independent(_row_means(fixed, row)),

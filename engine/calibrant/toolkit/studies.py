@@ -48,6 +48,6 @@ def as_judged(entry: Mapping[str, Any], study: Summary) -> dict[str, Any]:
     numbers = [name for name, how in study.adjusted.items() if how == "number"]
     options = {"kind": study.kind, **entry["options"]}
     options["numeric"] = list(dict.fromkeys([*study.design.numeric, *numbers]))
-    if not study.design.interaction:
+    if not (study.design.interaction or study.design.contrast):
         options["levels"] = study.design.levels
     return {**entry, "options": options}

@@ -69,6 +69,16 @@ study = together(
         help="Take the contrast at this level.",
     ),
     click.option("--levels", metavar="REF,ALT", callback=_levels, help="The contrast."),
+    click.option("--joint", is_flag=True, help="Test for any difference among the levels."),
+    click.option(
+        "--contrast", metavar="B-A", multiple=True, help="One of a family of contrasts. Repeatable."
+    ),
+    click.option(
+        "--threshold", type=float, metavar="LOG2FC", help="The null is an effect no larger."
+    ),
+    click.option("--sets", type=_FILE, metavar="FILE.gmt", help="Test these sets of features."),
+    click.option("--abundance", metavar="COLUMN", help="Test the shares of this column's levels."),
+    click.option("--event", metavar="COLUMN", help="--test is a time, censored where this is 0."),
     _columns("--adjust", "Something that must be adjusted for."),
     click.option("--unit", metavar="COLUMN", help="The independent unit, such as the donor."),
     _columns("--ignore", "Dismiss a column as no part of the design."),

@@ -69,6 +69,8 @@ def arguments(study: Study, annotate: bool) -> Callable[[Draw], Record]:
             "test": [design.test],
             "adjust": list(design.adjust),
             "unit": [design.unit] if design.unit else [],
+            "levels": list(design.levels or ()),
+            "contrast": list(design.contrast),
         },
         **(_annotated(study) if annotate else {}),
     }

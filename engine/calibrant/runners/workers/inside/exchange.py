@@ -71,6 +71,8 @@ def _to_column(value: Any) -> Any:
 
 
 def from_table(table: pd.DataFrame) -> Record:
+    if isinstance(table.index, pd.MultiIndex):  # as `pd.concat` gives for a table of each part
+        table = table.reset_index(allow_duplicates=True)
     return {
         "index": list(map(str, table.index.tolist())),
         "names": list(map(str, table.columns)),

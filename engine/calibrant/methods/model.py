@@ -1,0 +1,100 @@
+"""The design of one replicate, as a method on the device gets it."""
+
+from dataclasses import dataclass, field
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from calibrant.methods.pooling import Pooling, pooling_of
+from calibrant.study import Study
+from calibrant.study.covariates import covariates
+from calibrant.study.units import units_of
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Model:
+    """The design of one replicate, as arrays over samples."""
+
+    x: jax.Array
+    """The number of each sample's level, the reference being 0; or the centred tested value."""
+    compared: jax.Array
+    """False for samples whose level is outside the contrast."""
+    covariates: jax.Array
+    """Samples by columns, of full rank: the intercept, then the rest in treatment coding."""
+    basis: jax.Array
+    """Orthonormal columns that span `covariates`."""
+    unit: jax.Array
+    """Samples with the same number here are not independent."""
+    pooling: Pooling
+    counts: bool = field(metadata={"static": True})
+    level: float = field(metadata={"static": True})
+    sizes: tuple[int, ...] | None = field(metadata={"static": True})
+    """The real study's group sizes, or None if the tested variable is continuous."""
+    single_cell: bool = field(default=False, metadata={"static": True})
+    gaps: bool = field(default=False, metadata={"static": True})
+    """Whether values may be missing. They are NaN, or zero if `zeros_missing`."""
+    zeros_missing: bool = field(default=False, metadata={"static": True})
+    log_offset: jax.Array | None = None
+    """For intensities, what to add before taking logs. None for other kinds."""
+    joint: bool = field(default=False, metadata={"static": True})
+    """Whether the hypothesis is that all the levels are alike."""
+    contrasts: tuple[tuple[int, int], ...] = field(default=(), metadata={"static": True})
+    """For a family of contrasts, the numbers of each one's reference and alternative."""
+    threshold: float = field(default=0.0, metadata={"static": True})
+    """The largest effect that is null."""
+
+    def measured(self, y: jax.Array) -> jax.Array:
+        """Values as the built-ins take them: intensities as log2, and NaN for every gap."""
+        if self.zeros_missing:
+            y = jnp.where(y == 0, jnp.nan, y)
+        if self.log_offset is None:
+            return y
+        return jnp.log2(jnp.maximum(y + self.log_offset, np.finfo(np.float32).tiny))
+
+    @property
+    def tested_df(self) -> int:
+        return len(self.sizes) - 1 if self.sizes else 1
+
+    @property
+    def tested(self) -> jax.Array:
+        """The tested columns: one for each level but the reference, or else `x`."""
+        x = self.x[:, None]
+        return x if self.tested_df == 1 else 1.0 * (x == jnp.arange(1, self.tested_df + 1))
+
+    @property
+    def matrix(self) -> jax.Array:
+        """The model matrix, with the tested columns last."""
+        return jnp.column_stack([self.covariates, self.tested])
+
+    @property
+    def residual_df(self) -> int:
+        return self.basis.shape[0] - self.basis.shape[1] - self.tested_df
+
+
+def model_of(study: Study, level: float, formula: str | None = None) -> Model:
+    fixed, design = covariates(study, formula), study.design
+    unit, levels = design.unit, design.levels or ()
+    sizes = (int(np.sum(study.x[study.compared] == at)) for at in range(len(levels)))
+    pairs = design.pairs if design.contrast else ()
+    return Model(
+        x=jax.device_put(study.x),
+        compared=jax.device_put(study.compared),
+        covariates=jax.device_put(fixed),
+        basis=jax.device_put(np.linalg.qr(fixed)[0]),
+        unit=jax.device_put(study.sheet[unit].factorize()[0] if unit else np.arange(len(fixed))),
+        pooling=pooling_of(units_of(study)),
+        counts=study.kind == "counts",
+        level=level,
+        sizes=tuple(sizes) or None,
+        single_cell=study.single_cell,
+        gaps=study.has_gaps,
+        zeros_missing=study.zeros_missing,
+        log_offset=jax.device_put(np.float32(study.log_offset))
+        if study.kind == "intensities"
+        else None,
+        joint=design.joint,
+        contrasts=tuple((levels.index(first), levels.index(second)) for first, second in pairs),
+        threshold=float(design.threshold or 0),
+    )

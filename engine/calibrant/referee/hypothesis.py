@@ -1,0 +1,18 @@
+"""Which null hypothesis a verdict is about, in words."""
+
+from calibrant.study import Design
+
+
+def null_hypothesis(design: Design) -> str:
+    """Empty for the usual one: that a feature has no effect in one contrast."""
+    if design.threshold:
+        return f"a feature's effect is at most {design.threshold:g} either way"
+    if design.joint and design.interaction:
+        return f"the effects of {' and '.join(design.interaction)} on a feature add"
+    if design.joint:
+        return f"a feature is alike in all {len(design.levels or ())} levels"
+    if design.contrast:
+        return (
+            "a feature is alike in the two levels of a contrast, with all contrasts as one family"
+        )
+    return ""
