@@ -5,6 +5,7 @@ import os
 import warnings
 from collections import Counter
 from importlib import import_module
+from itertools import product
 from multiprocessing.queues import SimpleQueue
 from typing import NamedTuple
 
@@ -39,16 +40,17 @@ def _hardest(verdict: calibrant.Verdict, name: str) -> float:
 def judge(given: argparse.Namespace, number: int) -> Row:
     warnings.simplefilter("ignore", RuntimeWarning)
     pair, outcomes, measured = import_module(given.module).PAIRS[number], Counter(), []
-    for index in range(given.judged):
+    for index, method in product(range(given.judged), filter(None, [pair.method, pair.built_in])):
         data, samples, _ = pair.study(np.random.default_rng([0, index]))
-        options = {"method": pair.method, "workers": 1, "quiet": True, **pair.options}
+        options = {"method": method, "workers": 1, "quiet": True, **pair.options}
         try:
             verdict = calibrant.check(data, samples, **options)
         except calibrant.InputError as error:
             outcomes[f"REFUSED {error}"] += 1
             continue
         blocking = (finding.code for finding in verdict.findings if finding.blocking)
-        outcomes[" ".join([verdict.verdict, *blocking])] += 1
+        form = [f"(`{method}`)"] if method is pair.built_in else []
+        outcomes[" ".join([verdict.verdict, *blocking, *form])] += 1
         measured.append([_hardest(verdict, name) for name in ("pvalue", "fdr")])
     mean = np.nanmean(measured or [[np.nan, np.nan]], axis=0)
     return Row(pair.name, true_rates(pair, given.studies), mean, outcomes)

@@ -13,11 +13,16 @@ LEVEL = 0.05
 class Pair(NamedTuple):
     name: str
     study: Callable[[np.random.Generator], tuple[pd.DataFrame, pd.DataFrame, np.ndarray]]
-    """A fresh study: features by samples, the sheet, and which features truly change."""
+    """A fresh study: features by samples, the sheet, and which features truly change.
+
+    If the hypotheses are not the features, the last is a Series with the index of a result.
+    """
     method: Callable[[pd.DataFrame, pd.DataFrame], pd.Series | pd.DataFrame]
     """`analyze(data, samples)`: p-values by feature, or a table with `pvalue` and maybe `padj`."""
     options: dict[str, Any]
     """The design, as `calibrant.check` takes it."""
+    built_in: str | None = None
+    """The same method as one of Calibrant's own, to be judged too."""
 
 
 class Rates(NamedTuple):
@@ -46,5 +51,6 @@ def true_rates(pair: Pair, studies: int = 400) -> Rates:
     found = []
     for index in range(studies):
         data, samples, changed = pair.study(np.random.default_rng([1, index]))
-        found.append(errors(pair.method(data, samples), pd.Series(changed, data.index)))
+        truth = changed if isinstance(changed, pd.Series) else pd.Series(changed, data.index)
+        found.append(errors(pair.method(data, samples), truth))
     return Rates(*np.nanmean(found, axis=0))

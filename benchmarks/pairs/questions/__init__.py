@@ -1,0 +1,1 @@
+"""A sound method and the classic fault, for each question other than one contrast."""
