@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from math import nan, sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
+from calibrant.evidence.arrays import library
 from calibrant.numerics.types import Floats
 
 
@@ -22,6 +23,19 @@ class Estimate:
         return {name: self.estimate, f"{name}_low": self.low, f"{name}_high": self.high}
 
 
+def scale_for(values: Any) -> Any:
+    """Per row, a power of two that keeps the squares of `values` within the range of their type.
+
+    It is 1 for all but the extremes. In float32, 1e-25 squared is 0 and 1e25 squared is infinite.
+    """
+    xp = library(values)
+    most = xp.finfo(values.dtype).maxexp
+    small, shift = most // 4, 2 * most // 3
+    largest = xp.where(xp.isnan(values), 0, abs(values)).max(axis=-1, initial=0)
+    scale = xp.where(largest > 2.0 ** (shift - small), 2.0**-shift, 1.0)
+    return xp.where(largest < 2.0**-small, 2.0**shift, scale).astype(values.dtype)
+
+
 class Moments(NamedTuple):
     """All that a mean and its error need of any number of values."""
 
@@ -29,25 +43,30 @@ class Moments(NamedTuple):
     total: float
     squares: float
     """The sum of the squared deviations from the mean."""
+    scale: float = 1.0
+    """What the values were multiplied by before `total` and `squares` were summed."""
 
     @classmethod
     def of(cls, values: Floats) -> "Moments":
         """Of the values that are not NaN."""
-        values = values[~np.isnan(values)]
-        total = float(values.sum())
-        return cls(len(values), total, float(((values - total / max(len(values), 1)) ** 2).sum()))
+        scale = float(scale_for(values := values[~np.isnan(values)]))
+        total = float((values := scale * values).sum())
+        squares = float(((values - total / max(len(values), 1)) ** 2).sum())
+        return cls(len(values), total, squares, scale)
 
     @property
     def mean(self) -> float:
-        return self.total / self.size if self.size else nan
+        return self.total / self.size / self.scale if self.size else nan
 
     @property
     def variance(self) -> float:
-        return self.squares / (self.size - 1) if self.size > 1 else nan
+        return self.squares / (self.size - 1) / self.scale / self.scale if self.size > 1 else nan
 
     @property
     def standard_error(self) -> float:
-        return sqrt(self.variance) / sqrt(self.size) if self.size > 1 else nan
+        if self.size < 2:
+            return nan
+        return sqrt(self.squares / (self.size - 1)) / sqrt(self.size) / self.scale
 
     def wilson(self) -> Estimate:
         """Wilson's interval for a rate, at the number of coin tosses with this standard error."""
@@ -65,5 +84,5 @@ class Moments(NamedTuple):
         """Student's interval, for a mean that is no rate."""
         if self.size < 2:
             return Estimate(self.mean, nan, nan)
-        half = float(stdtrit(self.size - 1, 0.975)) * sqrt(self.variance) / sqrt(self.size)
+        half = float(stdtrit(self.size - 1, 0.975)) * self.standard_error
         return Estimate(self.mean, self.mean - half, self.mean + half)

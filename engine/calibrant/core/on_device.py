@@ -22,6 +22,7 @@ from calibrant.core.functions import (
     require_in_range,
 )
 from calibrant.core.host_guards import watching_generators
+from calibrant.core.intervals import Moments
 from calibrant.core.program import Revision, calls_lapack, digest, program
 from calibrant.core.replicates import Driver, Reader, Replicates, Scored
 from calibrant.numerics.types import Floats
@@ -183,7 +184,7 @@ class OnDevice:
     ) -> Iterator[tuple[int, Floats]]:
         """The first `total` replicates, in pieces: how many are done, and the new blocks."""
         block, methods = min(self._block, _power_of_two(total)), len(self._compiled.study.methods)
-        shape = 3, methods + len(pairs(methods)), len(self.columns)
+        shape = len(Moments._fields), methods + len(pairs(methods)), len(self.columns)
         # A traced method fails alike on every try, so no block is marked to be run again.
         dtype = np.dtype([("failed", "<f8"), ("moments", "<f8", shape)])
 
