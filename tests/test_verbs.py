@@ -7,7 +7,11 @@ import pytest
 
 import calibrant
 from calibrant import InputError
-from tests.support import check
+from calibrant.api.public import verb
+from calibrant.findings.finding import Finding
+from calibrant.flags import keeping_flags
+from calibrant.report import record
+from tests.support import check, small
 
 VERBS = ["check", "compare", "permute", "power", "bench", "sbc", "draws", "estimate", "certify"]
 VERBS += ["check_rule", "rule_power", "combine_rules"]
@@ -38,6 +42,17 @@ def test_a_mistyped_option_gets_its_correction():
         ("If so, add --factor 'my dose'.", "If so, add factor='my dose'."),
         ("Add --where run=b.", "Add where={'run': 'b'}."),
         ("Give either --method or --command.", "Give either `method` or `command`."),
+        ("Add --resume --max-replicates 800. Or", "Add resume=True, max_replicates=800. Or"),
+        ("Give --test 2 --adjust a.b --adjust c.", "Give test='2', adjust=['a.b', 'c']."),
+        ("Add --ignore run instead.", "Add ignore='run' instead."),
+        ("Use --unit instead of --adjust.", "Use `unit` instead of `adjust`."),
+        ("Give --levels A,B if it has more.", "Give levels=['A', 'B'] if it has more."),
+        ("Try --method 'classify(features=1)'.", "Try method='classify(features=1)'."),
+        ("Add --unit 'it'\"'\"'s'.", 'Add unit="it\'s".'),
+        (
+            "Give --test a factor, or add --resume to go on.",
+            "Give `test` a factor, or add resume=True to go on.",
+        ),
         ("The tool said: no flag --fast.", "The tool said: no flag --fast."),
     ],
 )
@@ -51,3 +66,38 @@ def test_an_error_names_keywords_in_python_and_flags_to_the_command(
     with pytest.raises(InputError) as raised:
         check("t")
     assert (raised.value.for_command, str(raised.value)) == (for_command, in_python)
+
+
+def test_a_new_option_is_reworded_from_the_signature_alone():
+    fix = "Add --joint, --threshold 0.5 or --contrast B-A."
+
+    @verb
+    def new(joint: bool = False, threshold: float | None = None, contrast: str | None = None):
+        return Finding("code", True, "It failed.\ntool: no --threshold 1", fix)
+
+    assert new().fix == "Add joint=True, threshold=0.5 or contrast='B-A'."
+    assert new().message.endswith("tool: no --threshold 1")
+    with keeping_flags():
+        assert new().fix == fix
+
+
+def test_so_is_an_error_that_a_verb_s_iterator_raises():
+    @verb
+    def new():
+        yield 1
+        raise InputError("Give --kind counts.")
+
+    with pytest.raises(InputError, match="kind='counts'"):
+        list(new())
+
+
+def test_a_verdict_and_what_is_printed_name_keywords_and_its_files_name_flags(tmp_path, capsys):
+    data, samples = small(sizes=(12, 12), kind="continuous")
+    samples = samples.assign(run=["r1"] * 12 + ["r2"] * 12, site=["x", "y"] * 12)
+    design = {"test": "condition", "adjust": "run", "by": "site"}
+    found = calibrant.check(data, samples, **design, method="ols", out=tmp_path)
+    assert type(found.parts["x"]) is calibrant.Verdict and isinstance(found, calibrant.Verdict)
+    printed = capsys.readouterr().err
+    assert "`levels` or `where`" in " ".join(printed.split()) and "--" not in printed
+    assert "`unit` instead of `adjust`" in found.findings[0].fix
+    assert "--unit instead of --adjust" in record.read(tmp_path).findings[0].fix

@@ -2,6 +2,8 @@ from . import evidence as evidence
 from . import steps as steps
 from .api.bench import bench as bench
 from .api.draws import draws as draws
+from .api.outside import external as external
+from .api.outside import on_cluster as on_cluster
 from .api.power import power as power
 from .api.rules import check_rule as check_rule
 from .api.rules import combine_rules as combine_rules
@@ -28,5 +30,3 @@ from .referee.sbc import Calibration as Calibration
 from .referee.studies import Certification as Certification
 from .referee.studies import Estimates as Estimates
 from .referee.verdict import Verdict as Verdict
-from .runners.external import external as external
-from .runners.resolve import on_cluster as on_cluster

@@ -103,7 +103,7 @@ def halved(batch: int, error: Exception) -> int:
     if batch == 1:
         raise InputError(
             "One replicate of this study does not fit in the device's free memory. Use a device "
-            "with more (--device cpu has the machine's), or fewer samples with --where."
+            "with more (a CPU has the machine's: --device cpu), or fewer samples with --where."
         ) from error
     return batch // 2
 

@@ -5,18 +5,15 @@ import shlex
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from calibrant.flags import Keywords, reworded
+
 _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_FLAG = re.compile(
-    r"(?<![\w-])--([a-z][a-z-]*)(?: ('[^']*'|[\w=,-]*\w)(?=$|[.,;)](?:\s|$)| or --))?"
-)
-"""A flag, with the word after it if that ends a clause and so is its value."""
-_RENAMED = {"set": "parameters"}
 
 
 class InputError(ValueError):
     """Bad input. The message names the place and the cure; the command exits with status 2."""
 
-    keywords: frozenset[str] = frozenset()
+    keywords: Keywords | None = None
     """The parameters of the Python function that raised it. It names them in place of flags."""
 
     @property
@@ -24,20 +21,8 @@ class InputError(ValueError):
         """A file's control characters are shown, where a terminal would obey or hide them."""
         return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], super().__str__())
 
-    def _as_keyword(self, found: re.Match[str]) -> str:
-        name, value = _RENAMED.get(found[1], found[1].replace("-", "_")), found[2]
-        if name not in self.keywords:
-            return found[0]
-        if value is None:
-            return f"`{name}`"
-        text = "".join(shlex.split(value))
-        column, equals, levels = text.partition("=")
-        if equals:
-            return f"{name}={ {column: levels.split(',') if ',' in levels else levels}!r}"
-        return f"{name}={text.split(',') if name == 'levels' else text!r}"
-
     def __str__(self) -> str:
-        return _FLAG.sub(self._as_keyword, self.for_command)
+        return reworded(self.for_command, self.keywords or {})
 
 
 def printable(text: str) -> str:

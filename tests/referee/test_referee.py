@@ -137,7 +137,7 @@ def test_an_undeclared_confounder_stops_the_certificate_until_it_is_declared_or_
     study = small(kind="continuous", confounder=3.0 * batch)
     verdict = check("ols", study)
     assert outcome(verdict) == ("ESCALATE", "undeclared-structure")
-    assert "--adjust confounder" in verdict.findings[0].fix
+    assert "adjust='confounder'" in verdict.findings[0].fix
     assert outcome(check("ols", study, adjust="confounder")) == ("CERTIFY",)
     dismissed = check("ols", study, ignore="confounder")
     assert dismissed.verdict == "CERTIFY"

@@ -102,7 +102,7 @@ def gathered(kind: type[T], arguments: Mapping[str, Any]) -> T:
 def one_method(method: MethodLike | None, options: Mapping[str, Any]) -> Method:
     resolved = resolve_all([] if method is None else [method], options)
     if len(resolved) != 1:
-        raise InputError("Give one --method or --command. For several, use `calibrant compare`.")
+        raise InputError("Give one --method or --command. For several, use `compare`.")
     return resolved[0]
 
 

@@ -1,12 +1,15 @@
-"""What makes a function a verb: its shared parameters are explained, and so are its errors."""
+"""What makes a function a verb: its shared parameters are explained, and it speaks Python."""
 
 import inspect
+import re
 from collections.abc import Callable
 from functools import wraps
 from textwrap import fill
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar, cast
 
-from calibrant.errors import InputError, unknown
+from calibrant.api.messages import in_python, rewording_errors
+from calibrant.errors import unknown
+from calibrant.flags import Keywords, Takes, called_with
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -72,18 +75,30 @@ def _explained(function: Callable[..., object], names: list[str]) -> str:
     return "\n".join([f"{before}Args:", own, *shared]) + gap + after
 
 
+def _takes(parameter: inspect.Parameter) -> Takes:
+    kinds = set(re.findall(r"\w+", str(parameter.annotation)))
+    if "bool" in kinds:
+        return "nothing"
+    return "number" if kinds & {"int", "float"} else "text"
+
+
 def verb(function: Callable[P, T]) -> Callable[P, T]:
-    names = list(inspect.signature(function).parameters)
+    """Its errors, its result and what it prints name keywords. The files it writes keep flags."""
+    parameters = inspect.signature(function).parameters
+    names = list(parameters)
+    # A message may name an option of another verb, or a key of a grid.
+    own: Keywords = {
+        **dict.fromkeys(PARAMETERS, "text"),
+        **{name: _takes(each) for name, each in parameters.items()},
+    }
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         for name in kwargs.keys() - set(names):
             raise unknown("option", name, names)
-        try:
-            return function(*args, **kwargs)
-        except InputError as error:
-            error.keywords = frozenset(names)
-            raise
+        with called_with(own) as keywords, rewording_errors(keywords):
+            result = function(*args, **kwargs)
+        return cast(T, in_python(result, keywords)) if keywords else result
 
     if function.__doc__:  # unless Python was told to drop docstrings
         call.__doc__ = _explained(function, names)

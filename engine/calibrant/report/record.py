@@ -146,7 +146,7 @@ def read(folder: Path) -> Verdict:
         raise
     except OSError as error:
         raise InputError(
-            f"Cannot read {error.filename}: {error.strerror}. Give a check's whole --out folder."
+            f"Cannot read {error.filename}: {error.strerror}. Give a check's whole output folder."
         ) from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(

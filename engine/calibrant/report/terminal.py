@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from calibrant.findings.finding import Finding
+from calibrant.flags import for_caller
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison
 from calibrant.referee.verdict import Check, Summary, Verdict
@@ -30,8 +31,8 @@ _BEST = 5
 def text(content: str, style: str = "") -> Text:
     """What the terminal's encoding lacks is written as an escape, where it would be an error."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    shown = words.printable(content).encode(encoding, "backslashreplace").decode(encoding)
-    return Text(shown, style)
+    shown = words.printable(for_caller(content))
+    return Text(shown.encode(encoding, "backslashreplace").decode(encoding), style)
 
 
 def _status(word: str) -> Text:

@@ -64,7 +64,7 @@ def select(sheet: pd.DataFrame, where: Mapping[str, Sequence[str]]) -> pd.DataFr
                 raise unknown(f"value of '{column}' called", value, text.dropna().unique())
         keep &= np.asarray(text.isin(values))
     if not keep.any():
-        raise InputError("No sample meets every --where condition.")
+        raise InputError("No sample meets every condition of --where.")
     return sheet[keep]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from calibrant.errors import InputError
+from calibrant.flags import keeping_flags
 from calibrant_loop.cli.stopping import stoppable
 
 
@@ -23,7 +24,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with keeping_flags():
+                return super().invoke(ctx)
         except InputError as error:
             raise _BadInput(error.for_command) from error
         except OSError as error:

@@ -20,7 +20,7 @@ class RunError(Exception):
 
 def _why(outcome: Outcome, seconds: float) -> str:
     if outcome.exceeded == "time":
-        return f"It was stopped at the time limit of {seconds:.4g} s. --timeout sets another."
+        return f"It was stopped at the time limit of {seconds:.4g} s. A longer timeout may help."
     if outcome.exceeded == "output":
         return "It was stopped for printing too much."
     if outcome.exceeded:
