@@ -82,7 +82,7 @@ def rows(gpu: bool, toy: bool) -> Iterator[Row]:
             "/s",
             "cells.trial",
             Goal("illico", 100, note="donors relabelled by `permute`"),
-            Goal("illico", 100, "whole ", "reads thinned too, as in `check`"),
+            Goal("illico", 100, "whole ", "reads thinned or redrawn, as in `check`"),
             cells=cells,
             genes=3000 if toy else features,
             peers=...,
