@@ -17,7 +17,7 @@ from calibrant.numerics.samplers import normal_of, open_uniform, poisson
 from calibrant.study import Study
 
 Scale = Literal["counts", "ratios", "odds", "shifts"]
-LOGGED = ("counts", "ratios")
+_LOGGED = ("counts", "ratios")
 """The scales whose effects are reported as log2 fold changes."""
 
 _SCALES: dict[str, Scale] = {"counts": "counts", "intensities": "ratios", "proportions": "odds"}
@@ -94,7 +94,7 @@ class Output(NamedTuple):
         if scale == "odds":
             shares = jax.nn.sigmoid(latent) * (1 + 2 * self.margin) - self.margin
             return jnp.clip(shares, 0, 1) * self.high
-        if scale in LOGGED:
+        if scale in _LOGGED:
             latent = jnp.exp(jnp.minimum(latent, _LARGEST_LOG))
         return jnp.maximum(latent, self.low)
 
@@ -117,7 +117,7 @@ class Output(NamedTuple):
     ) -> jax.Array:
         """The planted effects as methods report them: log2 fold changes, or else differences."""
         if scale != "odds":
-            return planted / np.log(2) if scale in LOGGED else planted
+            return planted / np.log(2) if scale in _LOGGED else planted
         low = latent - (x[:, None] + jnp.where(x.min() < 0, span / 2, 0)) * planted
         moved = total(self.values(low + span * planted, scale) - self.values(low, scale))
         return jnp.sign(planted) * jnp.maximum(jnp.abs(moved) / (len(x) * span), 1e-12)

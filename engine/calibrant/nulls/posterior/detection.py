@@ -88,14 +88,14 @@ def fit_detection(
         np.broadcast_to(each, gaps.shape)[some] for each in (values, gaps, mean, variance, natural)
     )
     count, unit = len(values), float(np.sqrt(np.median(variance)))
-    row, seen = np.indices(values.shape)[0], gaps == 0
+    seen = gaps == 0
     # A seen value is known, so its likelihood is that of a value with no variance.
     centre, spread = np.where(seen, values, mean), np.where(seen, 0, variance)
 
     def cost(point: Floats) -> tuple[float, Floats]:
         limits, odds, width = point[:count], point[count:-1], unit * np.exp(point[-1])
-        chance, scale = expit(odds)[row], np.sqrt(width**2 + spread)
-        z = (unit * limits[row] - centre) / scale
+        chance, scale = expit(odds)[:, None], np.sqrt(width**2 + spread)
+        z = (unit * limits[:, None] - centre) / scale
         log_kept = np.log1p(-chance) + log_ndtr(-z)
         kept = np.exp(log_kept) * (1 - natural)
         pull = np.where(seen, 1, -kept / (1 - kept + 1e-12))
