@@ -25,7 +25,8 @@ def _labels(samples: pd.DataFrame) -> Any:
 
 def _logs(data: pd.DataFrame, genes: Any, normalise: bool = True) -> Any:
     """Counts become log2 counts, scaled by the median of ratios."""
-    values, chosen = data.to_numpy(), data.loc[list(genes)].to_numpy()
+    values = data.to_numpy()
+    chosen = values[data.index.get_indexer(genes)]
     if values.dtype.kind != "i":
         return chosen
     logs = np.log(values[values.min(axis=1) > 0])
@@ -43,7 +44,7 @@ def _fit(matrix: Any, score: Any) -> tuple[float, float]:
     inverse, df = np.linalg.pinv(matrix), len(matrix) - np.linalg.matrix_rank(matrix)
     residuals = score - matrix @ (inverse @ score)
     error = np.sqrt(residuals @ residuals / df * (inverse[-1] @ inverse[-1]))
-    return inverse[-1] @ score, stats.t.ppf(0.975, df) * error
+    return inverse[-1] @ score, special.stdtrit(df, 0.975) * error
 
 
 def linear(
@@ -78,7 +79,55 @@ def moderated(data: Any, samples: Any, genes: Any) -> pd.DataFrame:
     prior = np.exp(peers.mean() + bias[0] - bias[1])
     variance = (2 * half * prior + df * variances[own]) / (2 * half + df)
     error = np.sqrt(variance * (inverse[-1] @ inverse[-1]))
-    return row(inverse[-1] @ logs[own], stats.t.ppf(0.975, df + 2 * half) * error)
+    return row(inverse[-1] @ logs[own], special.stdtrit(df + 2 * half, 0.975) * error)
+
+
+def weighted(data: Any, samples: Any, genes: Any, width: float = 1) -> pd.DataFrame:
+    """Weighted least squares. A sample's variance is found from its residuals in all genes."""
+    logs, matrix = _logs(data, data.index), _matrix(samples)
+    root = np.ones(len(samples))
+    for _ in range(5):
+        basis = np.linalg.qr(matrix * root[:, None])[0]
+        squares = (logs * root - (logs * root) @ basis @ basis.T) ** 2
+        squares /= squares.mean(axis=1, keepdims=True) + 1e-12
+        root /= np.sqrt(squares.mean(axis=0) / (1 - (basis**2).sum(axis=1)))
+    score = logs[data.index.get_indexer(genes)].mean(axis=0)
+    estimate, half = _fit(matrix * root[:, None], score * root)
+    return row(estimate, width * half)
+
+
+def of_means(data: Any, samples: Any, genes: Any) -> pd.DataFrame:
+    """The log ratio of the groups' mean counts, as a count model has it, by the delta method."""
+    values, x = 2 ** _logs(data, genes)[0], _labels(samples).astype(int)
+    means = np.bincount(x, values) / np.bincount(x)
+    half = _fit(_matrix(samples), values / means[x])[1]
+    return row(np.log2(means[1] / means[0]), half / np.log(2))
+
+
+def ranks(data: Any, samples: Any, genes: Any) -> pd.DataFrame:
+    """The Hodges-Lehmann shift, with the interval that inverts Wilcoxon's test."""
+    score, x = _logs(data, genes).mean(axis=0), _labels(samples) > 0
+    gaps = np.sort(np.subtract.outer(score[x], score[~x]), axis=None)
+    outer = int(len(gaps) / 2 - 1.96 * np.sqrt(len(gaps) * (len(x) + 1) / 12))
+    return row(np.median(gaps)).assign(ci_low=gaps[outer], ci_high=gaps[-1 - outer])
+
+
+def with_factors(data: Any, samples: Any, genes: Any, of_residuals: bool = False) -> pd.DataFrame:
+    """Least squares, adjusted for the first three principal components of the other genes.
+
+    Those of the residuals are flawed: they shrink the error, and leave the estimate as it was.
+    """
+    others, matrix = _logs(data, data.index.difference(genes)), _matrix(samples)
+    removed = matrix if of_residuals else matrix[:, :1]
+    others = others - others @ removed @ np.linalg.pinv(removed)
+    scores = np.linalg.eigh(others.T @ others)[1][:, -3:]
+    return row(*_fit(np.column_stack([scores, matrix]), _logs(data, genes).mean(axis=0)))
+
+
+def with_curve(data: Any, samples: Any, genes: Any) -> pd.DataFrame:
+    """Least squares, with the square of age too."""
+    matrix = np.column_stack([(samples["age"] - 50) ** 2, _matrix(samples)])
+    return row(*_fit(matrix, _logs(data, genes).mean(axis=0)))
 
 
 def genes_as_replicates(data: Any, samples: Any, genes: Any) -> pd.DataFrame:

@@ -1,11 +1,13 @@
-"""Are decision rules judged rightly?   python -m benchmarks.rules [cases] [genes] [power]
+"""Are decision rules judged rightly?   python -m benchmarks.rules [cases] [worlds] [genes] [power]
 
-`cases` sets sound analyses beside flawed ones. `genes` gives each analysis many single genes, the
-hardest case for draws that all share one study's residuals. `power` compares the planned power
-with how often a sound analysis meets the rule in fresh simulated studies.
+`cases` sets sound analyses beside flawed ones. `worlds` does so where fresh simulated studies give
+each analysis's true rate. `genes` gives each analysis many single genes, the hardest case for draws
+that all share one study's residuals. `power` compares the planned power with how often a sound
+analysis meets the rule in fresh simulated studies.
 """
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,12 +15,16 @@ from typing import Any
 import numpy as np
 
 from benchmarks import rule_analyses as use
+from benchmarks import rule_worlds as world
 from benchmarks.rule_analyses import here
+from benchmarks.rule_worlds import World
 from benchmarks.studies import STUDIES, public
 from calibrant import device
 from calibrant.evidence.rule import Rule
+from calibrant.nulls.boundary import OPPOSITE
+from calibrant.nulls.replace import NULLS
 from calibrant.referee.rule_power import planned_power
-from calibrant.referee.rules import calibrate
+from calibrant.referee.rules import RuleVerdict, calibrate
 from calibrant.referee.settings import Settings
 from calibrant.simulate.bulk import bulk
 from calibrant.study import Design, Study, load
@@ -69,13 +75,68 @@ def _cases() -> Iterator[tuple[str, Study, Any, Rule]]:
     yield "unequal depth: raw counts", study, raw, beyond(0, genes)
 
 
+def _rates(verdict: RuleVerdict) -> list[float]:
+    """How often the rule was met on its boundary: relabelled, and with the labels kept."""
+    met = {c.null: c.estimate for c in verdict.checks if c.name == "rule" and c.signal != OPPOSITE}
+    return [met.get(null, np.nan) for null in NULLS]
+
+
 def cases() -> None:
     for name, study, method, rule in _cases():
         verdict = calibrate(study, method, rule, Settings(), device.choose())
-        rates = [f"{c.null} {c.estimate:.3f}" for c in verdict.checks if c.name == "rule"][:2]
+        rates = np.round(_rates(verdict), 3)
         print(
             name, verdict.status, verdict.replicates, rates, verdict.reason, sep=" | ", flush=True
         )
+
+
+_MODULE = tuple(f"g{index + 1}" for index in range(20))
+_LINEAR, _HALF = (use.linear, {}), (use.linear, {"width": 0.5})
+_WEIGHTED = [(use.weighted, {}), (use.weighted, {"width": 0.5})]
+_FACTORS = [(use.with_factors, {}), (use.with_factors, {"of_residuals": True})]
+WORLDS: dict[str, tuple[World, list[tuple[Any, dict[str, Any]]]]] = {
+    "two noisy samples": (World((6, 6), world.noisy_samples), _WEIGHTED),
+    "two noisy samples, counts": (World((6, 6), world.noisy_samples, True), _WEIGHTED),
+    "latent factors": (World((12, 12), world.factors), _FACTORS),
+    "latent factors, counts": (World((12, 12), world.factors, True), _FACTORS),
+    "8 pairs, counts": (World((8, 8), world.paired(world.noisy_samples), True), _WEIGHTED),
+    "4 pairs, a module": (
+        World((4, 4), world.paired(world.module), genes=_MODULE),
+        [_LINEAR, _HALF],
+    ),
+    "a curve": (World((12, 12), world.curve), [(use.with_curve, {}), _LINEAR]),
+    "a small noisy group": (World((18, 6), world.noisy_group), [(use.welch, {}), _LINEAR]),
+    "outliers": (World((12, 12), world.outliers), [(use.ranks, {})]),
+    "skewed counts": (World((6, 6), world.skewed, True), [_LINEAR, (use.of_means, {}), _HALF]),
+    "3 v 3, counts": (World((3, 3), world.plain, True), [_LINEAR, (use.moderated, {}), _HALF]),
+    "3 v 3, a module": (
+        World((3, 3), world.module, genes=_MODULE),
+        [_LINEAR, (use.genes_as_replicates, {})],
+    ),
+}
+
+
+def study_in(place: World, seed: int, effect: float = 2) -> Study:
+    data, samples = place.study(np.random.default_rng(seed), effect)
+    return load(data, samples, Design("condition", adjust=samples.attrs["adjust"]))
+
+
+def worlds(studies: int = 10, fresh: int = 2000) -> None:
+    """The judged studies have an effect of 2. The fresh ones have the boundary's, 1."""
+    for name, (place, analyses) in WORLDS.items():
+        rule, rng = beyond(1, place.genes), np.random.default_rng(studies)
+        for analysis, options in analyses:
+            tables = (analysis(*place.study(rng, 1), place.genes, **options) for _ in range(fresh))
+            true = np.mean([rule.met(*table.iloc[0]) for table in tables])
+            method = here(analysis, genes=place.genes, **options)
+            verdicts = [
+                calibrate(study_in(place, seed), method, rule, Settings(), device.choose())
+                for seed in range(studies)
+            ]
+            rates = np.nanmean([_rates(each) for each in verdicts], axis=0).round(3)
+            found = dict(Counter(each.status for each in verdicts))
+            label = f"{name}: {analysis.__name__} {options or ''}"
+            print(label, f"true rate {true:.1%}", rates, found, sep=" | ", flush=True)
 
 
 def genes(count: int = 20) -> None:
@@ -110,5 +171,5 @@ def power(studies: int = 400) -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("cases", "genes", "power"):
-        {"cases": cases, "genes": genes, "power": power}[part]()
+    for part in sys.argv[1:] or ("cases", "worlds", "genes", "power"):
+        {"cases": cases, "worlds": worlds, "genes": genes, "power": power}[part]()
