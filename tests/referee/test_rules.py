@@ -102,6 +102,26 @@ def test_correlated_features_are_not_replicates_under_either_null():
     assert failed(verdict) and min(rates) > 0.075
 
 
+@pytest.mark.parametrize(("width", "error", "status"), [(1, -2, "pass"), (0.4, 2, "fail")])
+def test_an_analysis_that_weights_a_noisy_sample_is_judged_on_its_own_error(width, error, status):
+    """The sample's error moves the plain estimate, in the way that would mislead the referee."""
+    data, samples = small(kind="continuous")
+    noise = np.random.default_rng(0).normal(0, 2, len(data))
+    data.iloc[:, -1] += np.where(data.index.isin(GENES), error, noise)
+    method = here(use.weighted, genes=GENES, width=width)
+    verdict = calibrate(method, ABOVE_ONE, study_of(data, samples))
+    assert verdict.status == status, verdict.reason
+    assert status == "pass" or ("rule", "boundary") in failed(verdict)
+
+
+def test_a_feature_that_one_group_lacks_holds_its_planted_effect():
+    data, samples = small()
+    gene = (data.mean(axis=1).idxmax(),)
+    data.loc[list(gene), data.columns[:6]] = 0
+    verdict = calibrate(here(use.linear, genes=gene), beyond(1, gene), study_of(data, samples))
+    assert verdict.supported, verdict.reason
+
+
 def test_cells_are_not_replicates():
     study, rule = study_of(*use.cells(), unit="donor"), beyond(0, GENES)
     assert calibrate(here(use.welch, genes=GENES, unit="donor"), rule, study).status == "pass"

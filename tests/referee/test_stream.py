@@ -123,8 +123,8 @@ def test_the_engine_lowers_for_accelerators(study, monkeypatch):
         tests = (each.test for each in built_in().values() if type(each) is DeviceMethod)
         planted, which = nulls.planted("matched"), (1.0, key, indices, "counts")
         return [
-            draw_subtracted.__wrapped__(nulls.source, nulls.output, planted, True, *which, True),
-            draw_mirrored.__wrapped__(nulls._mirror, nulls.output, nulls.effects, planted, *which),
+            draw_subtracted.__wrapped__(nulls.source, nulls.output, planted, *which, True),
+            draw_mirrored.__wrapped__(nulls._mirror, nulls.output, planted, *which),
             count_batch.__wrapped__(result, effects, 0.05, "bh"),
             *(run_batch.__wrapped__(test, model, draws) for test in tests),
         ]

@@ -116,17 +116,20 @@ METHODS = (
 
 
 @dataclass(frozen=True)
-class _OnBasis(DeviceMethod):
-    basis: jax.Array | None = field(default=None, compare=False)
+class Adjusted(DeviceMethod):
+    columns: NDArray[np.floating] | None = field(default=None, compare=False)
+    """Covariates, a row per unit, to use in place of the design's."""
 
     def runner(self, study: Study, model: Model) -> Runner:
         plain = super().runner(study, model)
-        assert isinstance(plain, DeviceRunner) and self.basis is not None
-        pooling = plain.model.pooling._replace(basis=self.basis)
+        if self.columns is None:
+            return plain
+        assert isinstance(plain, DeviceRunner)
+        pooling = plain.model.pooling._replace(basis=jax.device_put(np.linalg.qr(self.columns)[0]))
         return replace(plain, model=replace(plain.model, pooling=pooling))
 
 
 def adjusting_for(columns: NDArray[np.floating]) -> DeviceMethod:
     """The reference with these covariates, a row per unit, in place of the design's."""
     usual = {each.name: getattr(METHODS[0], each.name) for each in fields(DeviceMethod)}
-    return _OnBasis(**usual, basis=jax.device_put(np.linalg.qr(columns)[0]))
+    return Adjusted(**usual, columns=columns)

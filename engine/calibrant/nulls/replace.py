@@ -134,25 +134,15 @@ class Replacement(Family):
             draws = Draws(x, tuple(map(of_cells, cast(jax.Array, draws.y), keys[0])), keys[1])
         return draws, truth
 
-    def subtracted(
-        self, null: str, planting: signal.Name, key: jax.Array, indices: NDArray[np.int32]
-    ) -> tuple[Draws, jax.Array]:
-        """Draws made from the real values by subtracting the effect, under either labels."""
-        terms = self.planted(planting), np.bool_(null == RELABELLED), np.float32(self.span)
-        form = self.scale, self._grouped, self.study.sparse is not None
-        return self._delivered(
-            draw_subtracted(self.source, self.output, *terms, key, indices, *form), self._thinned
-        )
-
     def draw(
         self, null: str, planting: signal.Name, key: jax.Array, indices: NDArray[np.int32]
     ) -> tuple[Draws, jax.Array]:
-        if null == RELABELLED:
-            return self.subtracted(null, planting, key, indices)
-        mirror, planted = self._mirror, self.planted(planting)
-        terms = self.output, planted, np.float32(self.span), key, indices
+        terms = self.output, self.planted(planting), np.float32(self.span), key, indices, self.scale
         sparse = self.study.sparse is not None
-        return self._delivered(draw_mirrored(mirror, *terms, self.scale, sparse), self._redrawn)
+        if null == RELABELLED:
+            drawn = draw_subtracted(self.source, *terms, self._grouped, sparse)
+            return self._delivered(drawn, self._thinned)
+        return self._delivered(draw_mirrored(self._mirror, *terms, sparse), self._redrawn)
 
     def _allowances(self) -> list[str]:
         """What the posterior found in the study, and the draws so have too."""

@@ -15,8 +15,9 @@ from calibrant.methods.classify import classify
 from calibrant.methods.condense import unit_sums
 from calibrant.methods.moderation import fit_prior
 from calibrant.methods.protocol import Result, Runner
-from calibrant.methods.reference import reference
+from calibrant.methods.reference import Adjusted, reference
 from calibrant.methods.wald import half_width
+from calibrant.nulls.boundary import Boundary
 from calibrant.nulls.scales import Scale, scale_of
 from calibrant.nulls.score import Logs, contrast_of, logs_of, places_of
 from calibrant.numerics.linear import total
@@ -79,7 +80,7 @@ def _association(y: jax.Array, model: Model, key: jax.Array) -> Result:
 
 
 @dataclass(frozen=True)
-class _OfFeatures(DeviceMethod):
+class _OfFeatures(Adjusted):
     features: Sequence[str] = ()
 
     def runner(self, study: Study, model: Model) -> Runner:
@@ -96,8 +97,9 @@ class _OfFeatures(DeviceMethod):
         return replace(plain, model=scored)
 
 
-def sound_analysis(rule: Rule) -> tuple[DeviceMethod, Rule]:
-    """An analysis, and a rule for it that has the same null as `rule` and is known to hold."""
+def sound_analysis(nulls: Boundary) -> tuple[DeviceMethod, Rule]:
+    """An analysis, and a rule for it that is known to hold on these draws."""
+    rule = nulls.rule
     if rule.estimand == "association":
         method = DeviceMethod(
             "reference", "Discoveries.", _association, condenser=unit_sums, takes_gaps=True
@@ -107,6 +109,13 @@ def sound_analysis(rule: Rule) -> tuple[DeviceMethod, Rule]:
     if rule.estimand == "auc":
         return DeviceMethod("reference", "A classifier of units.", _auc, condenser=unit_sums), sound
     about = "The effect on the units' mean of the features."
-    return _OfFeatures(
-        "reference", about, _effect, condenser=unit_sums, features=rule.features, as_given=True
-    ), sound
+    method = _OfFeatures(
+        "reference",
+        about,
+        _effect,
+        condenser=unit_sums,
+        as_given=True,
+        columns=nulls.posterior.layout.matrix[:, :-1] if nulls.curved else None,
+        features=rule.features,
+    )
+    return method, sound

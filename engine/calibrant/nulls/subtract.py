@@ -1,7 +1,7 @@
-"""Draws in which a posterior draw of the real effect is taken from the real values.
+"""The null that shuffles the labels: a posterior draw of the effect is taken from the real values.
 
-With the labels shuffled, real outliers, skew and correlation fall along the tested direction. On
-counts the change is a binomial thinning, so a null feature has a subset of its real reads.
+Real outliers, skew and correlation then fall along the tested direction. On counts the change is a
+binomial thinning, so a null feature has a subset of its real reads.
 """
 
 from typing import NamedTuple
@@ -42,12 +42,11 @@ def _most_gained(
     return most
 
 
-@batch_program(7, 8, 9)
+@batch_program(6, 7, 8)
 def draw_subtracted(
     source: Source,
     output: Output,
     planting: signal.Signal,
-    relabel: jax.Array,
     span: jax.Array,
     key: jax.Array,
     indices: jax.Array,
@@ -62,7 +61,6 @@ def draw_subtracted(
         keys = jax.random.split(jax.random.fold_in(key, index), 4)
         u = open_uniform(keys[0], (3, y.shape[1]))
         x = source.unit_x[shuffle(keys[1], source.blocks)][source.of_sample]
-        x = jnp.where(relabel, x, real)
         planted = planting.plant(u[0])
         removed = source.effects.draw(u[1:], span, scale == "counts")
         change = x[:, None] * planted - real[:, None] * removed

@@ -105,7 +105,7 @@ class _Calibration:
             further |= {Scenario(nulls.names[0], name): (MISSED,) for name in OTHER_PATTERNS}
         trial = Trial(stream, self.method, planting, self.saving, self._watch, further)
         self.trials.append(trial)
-        analysis, sound = sound_analysis(rule)
+        analysis, sound = sound_analysis(nulls)
         runner = Applied(self.stack.enter_context(analysis.prepare(study, level)), sound)
         return nulls, trial, Trial(stream, runner, planting, further=further)
 
