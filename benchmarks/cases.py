@@ -78,6 +78,13 @@ STUDIES: dict[str, Callable[[], Study]] = {
     "mouse_hs1940": partial(
         load, MICE, None, Design("phenotype1"), where={"has_phenotype1": ["yes"]}
     ),
+    "mouse_hs1940, within sibships": partial(
+        load,
+        MICE,
+        None,
+        Design("phenotype1", adjust=("father",)),
+        where={"has_phenotype1": ["yes"]},
+    ),
     "uneven batches": partial(simulated, factor=True, confounder=BATCH),
     "continuous confounder": partial(simulated, confounder=AGE),
     "half depth": partial(simulated, depth=(1, 0.5)),
@@ -117,7 +124,8 @@ LARGER = [
     Case("golub", "classify-leaky(features=1)", "REVISE", "selection-leak", claim="auc"),
     Case("golub", "classify", "CERTIFY", claim="auc"),
     Case("mouse_hs1940", "regression", "REVISE", "relatedness"),
-    Case("mouse_hs1940", "lmm", "CERTIFY"),
+    Case("mouse_hs1940", "lmm", "ESCALATE", "undeclared-structure"),
+    Case("mouse_hs1940, within sibships", "lmm", "CERTIFY"),
 ]
 """Too slow for the tests."""
 

@@ -21,6 +21,7 @@ from calibrant.runners.resolve import resolve
 from calibrant.study import Design, load
 from calibrant.study.covariates import covariates
 from calibrant.study.plink import read_plink
+from calibrant.study.structure import suspects
 from tests.support import outcome, run_once
 
 FAMILIES, SIBS, CHROMOSOMES, LENGTH = 15, 16, 8, 60
@@ -159,6 +160,40 @@ def test_a_plain_function_is_convicted_of_relatedness(traits):
         return pd.DataFrame({"pvalue": p}, data.index)
 
     assert outcome(judge(traits, analyze)) == ("REVISE", "relatedness")
+
+
+def with_sites(study, effect, adjust=()):
+    """One of two sites miscalls a variant in 16, and its trait is higher by `effect`."""
+    rng = np.random.default_rng(1)
+    second, data = rng.random(len(study.sheet)) < 0.5, study.data.copy()
+    miscalled = data.iloc[::16]
+    data.iloc[::16] = miscalled.mask(second & (rng.random(miscalled.shape) < 0.6), 0)
+    sheet = study.sheet.assign(
+        phenotype=study.sheet["phenotype"] + effect * second,
+        site=pd.Categorical(np.where(second, "south", "north")),
+        family=pd.Categorical(np.repeat(np.arange(FAMILIES), SIBS)),
+    )
+    return replace(
+        study, data=data, sheet=sheet, design=Design("phenotype", adjust=("sex", *adjust))
+    )
+
+
+def test_an_undeclared_site_stops_a_certificate_if_it_moves_the_trait(study):
+    verdict = judge(Traits(with_sites(study, 2)), "lmm")
+    assert outcome(verdict) == ("ESCALATE", "undeclared-structure")
+    assert verdict.findings[0].remedy.adjust == "site"
+    assert not suspects(with_sites(study, 2, ["site"]))
+    assert not suspects(with_sites(study, 0))
+
+
+@pytest.mark.parametrize("spread", [0, 1.5])
+def test_families_keep_the_environment_that_they_share_but_not_their_genes(study, spread):
+    study = with_sites(study, 0, ["family"])
+    shared = spread * stats.zscore(np.random.default_rng(2).normal(size=FAMILIES)).repeat(SIBS)
+    study = replace(study, sheet=study.sheet.assign(phenotype=study.sheet["phenotype"] + shared))
+    x = draw(Traits(study), "none")[0] - 2 * np.asarray(study.sheet["sex"] == "female")
+    means = x.reshape(BATCH, FAMILIES, SIBS).mean(axis=2)
+    assert means.var(axis=1).mean() == pytest.approx(spread**2 + 1 / SIBS, abs=0.12, rel=0.35)
 
 
 def test_without_a_map_only_regression_is_inflated(study):

@@ -7,11 +7,13 @@ which a mixed model must allow for whether or not its kinship leaves out the tes
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from calibrant.errors import InputError, option
@@ -28,7 +30,9 @@ from calibrant.methods.protocol import Draws
 from calibrant.nulls import signal
 from calibrant.nulls.family import Family
 from calibrant.study import Study
-from calibrant.study.covariates import covariates
+from calibrant.study.covariates import covariates, independent
+from calibrant.study.kinship import FEW_LEVELS, level_effects
+from calibrant.study.sheet import is_factor
 
 POLYGENIC = "polygenic"
 
@@ -47,6 +51,8 @@ class _Fit(NamedTuple):
     """The covariates' effects, per sample."""
     residuals: jax.Array
     """Standardised. Draws shuffle them, which keeps the trait's skew and outliers."""
+    shared: jax.Array | None = None
+    """Samples by normal deviates: how uncertain the effects of a factor with many levels are."""
 
 
 class _Genome(NamedTuple):
@@ -110,6 +116,9 @@ def draw_traits(
 
         noise = jnp.sqrt(1 - planting.polygenic * heritability) * scale
         rest = fit.fixed + noise * jax.random.permutation(keys[6], fit.residuals)
+        if fit.shared is not None:
+            deviates = jax.random.normal(jax.random.fold_in(keys[6], 1), fit.shared.shape[1:])
+            rest += jnp.dot(fit.shared, deviates, precision="highest")
         truth = jnp.where(genetic & linked & (effects == 0), jnp.nan, effects / genome.deviation)
         return effects, rest, truth, keys[7]
 
@@ -154,8 +163,28 @@ def _genome(study: Study) -> _Genome:
     return _Genome(*jax.device_put((scores, deviation, part, choices, mapped, common)))
 
 
+def _shrunk(fit: _Fit, study: Study, scores: jax.Array, peaks: NDArray[np.intp]) -> _Fit:
+    """The fit with the last adjusted factor of many levels as a random effect, if there is one.
+
+    The fitted mean of a sibship or a cage is mostly the real genes and noise. Kept in the draws, it
+    would tie their null chromosomes to the real causes. `peaks` are the largest of those.
+    """
+    sheet, design = study.sheet, study.design
+    many = [a for a in design.adjust if is_factor(sheet[a]) and sheet[a].nunique() > FEW_LEVELS]
+    if not many:
+        return fit
+    adjust = tuple(each for each in design.adjust if each != many[-1])
+    others = covariates(replace(study, design=replace(design, adjust=adjust)))
+    model = independent(np.column_stack([others, study.y[:, peaks]]))
+    levels = pd.get_dummies(sheet[many[-1]]).to_numpy(float)
+    mean, root = level_effects(np.asarray(scores), study.x, model, levels)
+    fixed = mean + others @ np.linalg.lstsq(others, np.asarray(fit.fixed) - mean)[0]
+    return fit._replace(fixed=jnp.asarray(fixed, "float32"), shared=jnp.asarray(root, "float32"))
+
+
 class Traits(Family):
     names = (POLYGENIC,)
+    follows_sheet = True
 
     def __init__(self, study: Study) -> None:
         _refuse_unsupported(study)
@@ -165,23 +194,25 @@ class Traits(Family):
         self._fit = _fit(panel, study.x, self._genome.scores)
         best = int(np.argmax(self._fit.log_likelihood))
         self.heritability = float(HERITABILITIES[best])
-        samples = len(study.sheet)
+        peaks, shares = self._real_loci(panel, float(self._fit.variance[best]))
+        self._fit, samples = _shrunk(self._fit, study, self._genome.scores, peaks), len(study.sheet)
         self._loci: dict[signal.Name, list[float]] = {
-            "matched": self._real_loci(panel, float(self._fit.variance[best])),
+            "matched": shares,
             "standard": [min(5**2 / samples, 0.25)],
             "strong": [max(12**2 / samples, 0.25)] * 2,
             "none": [],
         }
 
-    def _real_loci(self, panel: Panel, variance: float) -> list[float]:
-        """The variance explained by each chromosome's best variant, if Bonferroni calls it."""
+    def _real_loci(self, panel: Panel, variance: float) -> tuple[NDArray[np.intp], list[float]]:
+        """Each chromosome's best variant, if Bonferroni calls it, and its share of the variance."""
         real = jax.device_get(scan(panel, self.study.x[None]))
         log_p, part = np.nan_to_num(real.log_p[0]), np.asarray(self._genome.part)
         explained = (real.estimate[0] * np.asarray(self._genome.deviation)) ** 2 / variance
         order = np.argsort(log_p, kind="stable")
         peaks = order[np.unique(part[order], return_index=True)[1]]
-        shares = explained[peaks[log_p[peaks] <= np.log(0.05 / len(log_p))]]
-        return list(shares * min(1, self.heritability / shares.sum())) if len(shares) else []
+        peaks = peaks[log_p[peaks] <= np.log(0.05 / len(log_p))]
+        shares = explained[peaks]
+        return peaks, list(shares * min(1, self.heritability / shares.sum())) if len(shares) else []
 
     def draw(
         self, null: str, planting: signal.Name, key: jax.Array, indices: NDArray[np.int32]

@@ -1,5 +1,6 @@
 """Finding the columns of the sheet that structure the data, but are not in its design."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,7 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincc
 
-from calibrant.study.covariates import Matrix, determines, encode, independent
+from calibrant.study.covariates import Matrix, covariates, determines, encode, independent
+from calibrant.study.kinship import FEW_LEVELS, whitener
 from calibrant.study.residuals import UnitModel, unit_model
 from calibrant.study.sheet import UNIT_WORDS, is_factor, named_like
 from calibrant.study.study import Study
@@ -21,6 +23,8 @@ _QUALITY = (
     r"|(umap|tsne)_?\d|(read|base|exon)[._ ]counts?$)"
 )
 _ID_WORDS = "id|sample|index|number|no|replicate|barcode"
+_OTHER_TRAITS = r"(has_)?phenotype\d*"
+"""A .fam's own columns, which follow from the genotypes and so do not confound them."""
 _FALSE_ALARMS = 0.05
 
 
@@ -139,6 +143,57 @@ def _suspects(study: Study) -> list[Suspect]:
     return [suspect for *_, suspect in sorted(found, key=lambda each: each[:2])]
 
 
+def _adjustments(study: Study, model: Matrix) -> Iterator[Suspect]:
+    """What a genotype study could be adjusted for: no near id, and no copy of the trait."""
+    design, trait, partitions = study.design, study.sheet[study.design.test], set()
+    for name in open_columns(study):
+        column = filled(study.sheet[name])
+        if name in design.adjust or re.fullmatch(_OTHER_TRAITS, name):
+            continue
+        if is_factor(column):
+            partition = column.factorize()[0].tobytes()  # fathers and mothers often give one
+            if 3 * column.nunique() > 2 * len(column) or partition in partitions:
+                continue
+            partitions.add(partition)
+        elif abs(study.sheet[name].corr(trait, "spearman")) > 0.999:
+            continue
+        sheet = study.sheet.assign(**{name: column})
+        if not determines(model, columns := encode(sheet, [name])):
+            adjusted = replace(design, adjust=(*design.adjust, name))
+            yield Suspect(name, replace(study, sheet=sheet, design=adjusted), columns)
+
+
+def _is_tied(scores: Matrix, model: Matrix, columns: Matrix) -> bool:
+    """Whether columns follow the genotypes: many of them a little, or a few closely."""
+    basis = np.linalg.qr(independent(np.column_stack([model, columns])))[0].astype(scores.dtype)
+    known, added = np.split((basis.T @ scores) ** 2, [model.shape[1]])
+    left = np.maximum(np.sum(scores**2, axis=0) - known.sum(axis=0), 1e-3)
+    best = min(float(np.max(added.sum(axis=0) / left)), 1)
+    single = betaincc(len(added) / 2, (len(basis) - basis.shape[1]) / 2, best) * scores.shape[1]
+    return bool(single <= _FALSE_ALARMS) or _p_value(scores, model, columns) <= _FALSE_ALARMS
+
+
+def _confounders(study: Study) -> list[Suspect]:
+    """In a genotype study, the columns that both move the trait and follow the genotypes.
+
+    Genes alone make families differ, so a factor of many levels must move the trait beyond kinship.
+    """
+    model, trait = covariates(study), study.x[:, None].astype(np.float64)
+    if not (candidates := list(_adjustments(study, model))):
+        return []
+    scores, found = (study.y - study.y.mean(axis=0)) / study.y.std(axis=0), []
+    white = whitener(scores, trait[:, 0], model)
+    for suspect in candidates:
+        columns = suspect.columns
+        assert columns is not None
+        p = _p_value(white @ trait, np.empty((len(white), 0)), white @ columns)
+        if columns.shape[1] < FEW_LEVELS:
+            p = min(p, _p_value(trait, model, columns))
+        if p <= _FALSE_ALARMS / len(candidates) and _is_tied(scores, model, columns):
+            found.append((p, suspect))
+    return [suspect for _, suspect in sorted(found, key=lambda each: each[0])]
+
+
 _found: WeakKeyDictionary[Study, list[Suspect]] = WeakKeyDictionary()
 
 
@@ -148,5 +203,5 @@ def suspects(study: Study) -> list[Suspect]:
     They are found once, however many methods are judged on the study.
     """
     if study not in _found:
-        _found[study] = _suspects(study)
+        _found[study] = (_confounders if study.kind == "genotypes" else _suspects)(study)
     return _found[study]
