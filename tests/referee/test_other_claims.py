@@ -7,6 +7,7 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 import calibrant
+from calibrant.nulls.correlation import correlation_of
 from calibrant.runners.resolve import resolve
 from calibrant.study import Design, load
 from tests.support import check, log10_gap, outcome, run_once, small
@@ -18,6 +19,33 @@ COHORT = small(sizes=(20, 20), kind="continuous", effect=0.2)
 def test_clustering_then_testing_is_double_dipping_and_a_count_split_is_not():
     assert outcome(check("cluster-test", CELLS, test=None)) == ("REVISE", "double-dipping")
     assert outcome(check("count-split", CELLS, test=None))[0] == "CERTIFY"
+
+
+def cells(gradient=0.0, apart=0.0):
+    rng = np.random.default_rng(0)
+    position = gradient * rng.normal(size=200), apart * (np.arange(200) < 70)
+    logs = rng.normal(1.5, 0.7, (200, 1)) + rng.normal(size=(200, 2)) @ position
+    counts = rng.poisson(np.exp(logs) * rng.gamma(5, 1 / 5, logs.shape))
+    return pd.DataFrame(counts, CELLS[0].index, CELLS[0].columns), CELLS[1]
+
+
+def test_a_split_of_correlated_features_is_no_evidence_of_clusters():
+    options = {"study": cells(gradient=0.2), "test": None, "claim": "pvalue"}
+    verdict = check("count-split", **options, null="one-population")
+    assert outcome(verdict) == ("ESCALATE", "correlated-features")
+    assert check("count-split", **options, dismiss="correlated-features").verdict == "CERTIFY"
+
+
+@pytest.mark.parametrize("counts", [True, False])
+@pytest.mark.parametrize("gradient", [0, 0.2])
+def test_real_clusters_are_not_taken_for_correlation_and_hide_none(gradient, counts):
+    y = cells(gradient, apart=1)[0].to_numpy("float32").T
+    if not counts:
+        rng = np.random.default_rng(0)
+        position = np.column_stack([2 * gradient * rng.normal(size=200), np.arange(200) < 70])
+        y = (position @ rng.normal(size=(2, 200)) + rng.normal(size=y.shape)).astype("float32")
+    found = correlation_of(y, counts)
+    assert (len(found.loadings) if found else 0) == (gradient > 0)
 
 
 def test_a_script_that_clusters_is_caught():

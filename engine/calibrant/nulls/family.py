@@ -33,6 +33,10 @@ class Family(ABC):
         """What to plant for the gates, given whether the method found anything in the real data."""
         return "matched" if found else "standard"
 
+    def correlated(self) -> "Family | None":
+        """If these draws lack a correlation that the real features have, the draws with it."""
+        return None
+
     @abstractmethod
     def draw(
         self, null: str, planting: signal.Name, key: jax.Array, indices: NDArray[np.int32]

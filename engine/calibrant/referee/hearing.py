@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from calibrant.claims import CLAIMS
+from calibrant.core.gate import Gate
 from calibrant.findings import (
     audit,
     chance_list,
     conservative,
+    correlated_features,
     hidden_factor,
     method_fails,
     undeclared_structure,
@@ -27,7 +29,7 @@ from calibrant.referee.copies import Copies
 from calibrant.referee.diagnose import diagnose
 from calibrant.referee.inspection import Inspection
 from calibrant.referee.observed import Observed
-from calibrant.referee.stream import Stream
+from calibrant.referee.stream import Scenario, Stream
 from calibrant.referee.trial import Trial
 from calibrant.referee.verdict import Curves, Progress
 from calibrant.study import Study
@@ -45,6 +47,13 @@ def critique(study: Study) -> Finding | None:
 def reference_of(stream: Stream) -> Method:
     named = CLAIMS[stream.settings.claim].reference
     return built_in()[named] if named else stream.nulls.reference
+
+
+def _unpassed(trial: Trial) -> Gate[Scenario] | None:
+    """The gate that is furthest from a pass. Nobody is convicted, so no reference is run."""
+    failed = trial.pursue(trial.gates, trial.stream.settings.budget)
+    unpassed = failed or [gate for gate in trial.gates if gate.status != "pass"]
+    return max(unpassed, key=lambda gate: gate.estimate / gate.bound, default=None)
 
 
 @dataclass
@@ -98,11 +107,8 @@ class Hearing:
         assert self.trial
         if flaw := critique(study):
             return flaw.message
-        other = self.trial.under(study)
-        ruling = rule(other.gates, other, self._reference(other), self.stream.settings.budget)
-        if ruling is None:
+        if not (gate := _unpassed(self.trial.under(study))):
             return None
-        gate = ruling.gate
         return f"its {gate.loss.words} is about {percent(gate.estimate)}, and does not pass."
 
     def _measure(self, trial: Trial, reference: Trial) -> Ruling | None:
@@ -127,6 +133,17 @@ class Hearing:
         finding, self.factor = inspection.hidden_factor() or (None, None)
         return finding
 
+    def _correlated_features(self) -> Finding | None:
+        assert self.trial
+        dismissed = correlated_features.FAULT.code in self.stream.study.design.dismiss
+        if dismissed or (nulls := self.stream.nulls.correlated()) is None:
+            return None
+        self._begin("Trying correlated features")
+        if not (gate := _unpassed(self.trial.on(nulls))):
+            return None
+        name = self.method.identity.name
+        return correlated_features.explain(name, gate.loss.words, gate.estimate)
+
     def _beyond_draws(self, inspection: Inspection) -> Finding | None:
         """What stands against a method that has passed every gate."""
         self._begin("Running it on copies of the study")
@@ -137,7 +154,7 @@ class Hearing:
             finding := undeclared_structure.critique(self.stream.study, self._objection)
         ):
             return finding
-        return self._hidden_factor(inspection)
+        return self._correlated_features() or self._hidden_factor(inspection)
 
     def _explain(self, ruling: Ruling, inspection: Inspection) -> list[Finding]:
         """More replicates would be wasted on a list that a hidden factor carries."""

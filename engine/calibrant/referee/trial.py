@@ -1,6 +1,7 @@
 """One method on one stream: which gates it must pass, and at what risk each."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from calibrant.core.monitor import Monitor
 from calibrant.core.replicates import Reader
 from calibrant.methods.protocol import Runner
 from calibrant.nulls import family_of, signal
+from calibrant.nulls.family import Family
 from calibrant.referee.stream import Scenario, Stream
 from calibrant.referee.verdict import Check
 from calibrant.study import Study
@@ -132,7 +134,12 @@ class Trial(Monitor[Scenario]):
 
     def under(self, study: Study) -> "Trial":
         """The same prepared method, on draws that follow another design."""
-        stream = self.stream.like(family_of(study), self.stream.settings)
+        return self.on(family_of(study))
+
+    def on(self, nulls: Family) -> "Trial":
+        """The same prepared method, on other draws."""
+        asked = tuple(name for name in self.stream.settings.nulls if name in nulls.names)
+        stream = self.stream.like(nulls, replace(self.stream.settings, nulls=asked))
         return Trial(stream, self.runner, self.planting, self._saving, self._show)
 
     def gate(self, loss: ErrorRate, scenario: Scenario) -> Gate[Scenario]:

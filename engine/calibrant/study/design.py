@@ -7,7 +7,13 @@ from dataclasses import dataclass, field
 
 from calibrant.errors import InputError, some, unknown
 
-DISMISSABLE = ("no-unit", "technical-replicates", "hidden-factor", "picked-features")
+DISMISSABLE = (
+    "no-unit",
+    "technical-replicates",
+    "hidden-factor",
+    "picked-features",
+    "correlated-features",
+)
 """The findings that name no column, and that only the user's knowledge can settle."""
 QUESTIONS = ("joint", "contrast", "threshold", "sets", "abundance", "event")
 """The options that ask something other than whether each feature has an effect in one contrast."""
