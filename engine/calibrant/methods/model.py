@@ -77,7 +77,6 @@ def model_of(study: Study, level: float, formula: str | None = None) -> Model:
     fixed, design = covariates(study, formula), study.design
     unit, levels = design.unit, design.levels or ()
     sizes = (int(np.sum(study.x[study.compared] == at)) for at in range(len(levels)))
-    pairs = design.pairs if design.contrast else ()
     return Model(
         x=jax.device_put(study.x),
         compared=jax.device_put(study.compared),
@@ -95,6 +94,6 @@ def model_of(study: Study, level: float, formula: str | None = None) -> Model:
         if study.kind == "intensities"
         else None,
         joint=design.joint,
-        contrasts=tuple((levels.index(first), levels.index(second)) for first, second in pairs),
+        contrasts=design.numbered_contrasts,
         threshold=float(design.threshold or 0),
     )

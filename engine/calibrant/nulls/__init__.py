@@ -2,15 +2,14 @@
 
 from calibrant.errors import InputError
 from calibrant.nulls.family import Family
+from calibrant.nulls.levels import Levels
 from calibrant.nulls.population import Population
 from calibrant.nulls.replace import Replacement
+from calibrant.nulls.threshold import Threshold
 from calibrant.nulls.transformed import Transformed, counts_behind
 from calibrant.study import Study
 
 _UNBUILT = {
-    "joint",
-    "contrast",
-    "threshold",
     "sets",
     "abundance",
     "event",
@@ -28,5 +27,8 @@ def family_of(study: Study) -> Family:
         return Traits(study)
     if not study.design.test:
         return Population(study)
+    if study.design.threshold:
+        return Threshold(study)
+    kind = Levels if study.pairwise else Replacement
     found = counts_behind(study)
-    return Transformed(study, *found) if found else Replacement(study)
+    return Transformed(study, kind(found[0]), found[1]) if found else kind(study)

@@ -15,6 +15,7 @@ from scipy.special import logsumexp
 from calibrant.device import batch_program, over_rows
 from calibrant.methods.protocol import Draws
 from calibrant.nulls import signal
+from calibrant.nulls.effects import moved
 from calibrant.nulls.posterior.features import SideErrors
 from calibrant.nulls.posterior.study import Posterior
 from calibrant.nulls.scales import Drawn, Output, Scale, is_closed
@@ -45,6 +46,7 @@ class Mirror(NamedTuple):
     """The standard error of each side's mean score on a factor."""
     sides: jax.Array
     x: jax.Array
+    tested: jax.Array
     together: jax.Array
     """Units with the same number here are mirrored as one."""
     of_sample: jax.Array
@@ -71,10 +73,11 @@ def _by_rank(errors: Floats, abundance: Floats) -> Floats:
 
 def mirror_of(study: Study, units: Units, posterior: Posterior) -> Mirror:
     layout, shared, features = posterior[:3]
-    errors, x = features.errors, layout.x[:, None].astype(np.float32)
-    base = features.systematic + x * (features.trend + (0 if is_closed(study) else posterior.shift))
+    errors, tested = features.errors, layout.tested.astype(np.float32)
+    shift = posterior.shift[:, None].astype(np.float32) * (not is_closed(study))
+    base = features.systematic + tested @ (features.trend + shift)
     # With the effect that is planted on average, a feature has its real level.
-    usual = base + x * features.matched.expected.astype(np.float32) + errors
+    usual = base + tested @ np.atleast_2d(features.matched.expected).astype(np.float32) + errors
     mirrored, highest = -errors, np.full_like(errors[0], np.inf)
     if study.kind == "counts":
         highest = errors.max(axis=0) + _HEADROOM
@@ -87,17 +90,18 @@ def mirror_of(study: Study, units: Units, posterior: Posterior) -> Mirror:
     score_errors = np.sum(layout.sides**2 / shared.variances, axis=0) ** -0.5
     numbers = base, np.stack([errors, mirrored]), highest, features.sides, score_errors
     rows = np.arange(len(units)) if study.sparse else units.of_sample
-    return Mirror(*jax.device_put((*numbers, layout.sides, layout.x, layout.together, rows)))
+    design = layout.sides, layout.x, tested, layout.together, rows
+    return Mirror(*jax.device_put((*numbers, *design)))
 
 
 def _side_means(posterior: SideErrors, score_errors: jax.Array, key: jax.Array) -> jax.Array:
     deviations, unscaled, loadings = map(jnp.asarray, posterior)
     keys = jax.random.split(key)
-    u = open_uniform(keys[0], (3, unscaled.shape[1]))
+    u = open_uniform(keys[0], (1 + len(unscaled), unscaled.shape[1]))
     pick = (u[:1] * len(deviations)).astype(jnp.int32)
     means = jnp.take_along_axis(deviations, pick, axis=0, mode="clip") * unscaled * normal_of(u[1:])
     if len(loadings):
-        scores = score_errors[:, None] * jax.random.normal(keys[1], (2, len(loadings)))
+        scores = score_errors[:, None] * jax.random.normal(keys[1], (len(means), len(loadings)))
         means += combine(scores, loadings)
     return means
 
@@ -125,17 +129,16 @@ def draw_mirrored(
     deferred: bool = False,
 ) -> Drawn:
     """If counting is `deferred`, a draw holds the rates, and not the counts."""
-    x = mirror.x[:, None]
 
     def one(index: jax.Array) -> Drawn:
         keys = jax.random.split(jax.random.fold_in(key, index), 4)
         planted = planting.plant(open_uniform(keys[0], (3, mirror.base.shape[1]))[0])
-        change = _errors(mirror, keys[1]) + x * planted
+        change = _errors(mirror, keys[1]) + moved(mirror.tested, planted)
         if len(change) < len(mirror.base):
             change = change[mirror.of_sample]
         latent, labels = mirror.base + change, mirror.x[mirror.of_sample]
         y = output.values(latent, scale) if deferred else output.draw(keys[2], latent, scale)
-        truth = output.truth(latent, labels, planted, span, scale)
+        truth = output.truth(latent, mirror.tested[mirror.of_sample], planted, span, scale)
         return Drawn(Draws(labels, y, keys[3]), truth, output.possible(y, scale))
 
     return over_rows(one, indices)

@@ -61,21 +61,23 @@ class Replacement(Family):
         if not counts:
             y = features.latent[rows] + (0 if posterior.within is None else posterior.within)
             if self._closed:  # the planted effects will shift the shares anew
-                y -= posterior.shift * study.x[:, None]
-        self.effects = features.effects
-        self.error = np.sqrt(np.asarray(self.effects.variances, np.float64).sum(axis=0))
+                y -= (study.tested @ posterior.shift)[:, None]
+        self.effects, self.error = features.effects, features.effects.error
         self.output = output_of(study, gaps, features.detection)
         changed = 1 - features.unchanged  # from the others, nothing is to be subtracted
         removed = self.effects._replace(
             estimate=self.effects.estimate * changed, variances=self.effects.variances * changed
         )
-        self.source = Source(*jax.device_put((y, units.x, rows, blocks_of(units), removed)))
+        design = units.x, units.tested, rows, blocks_of(units)
+        self.source = Source(*jax.device_put((y, *design, removed)))
         self._signals: dict[signal.Name, signal.Signal] = {}
         # No shuffle of one cell of a table leaves both of its main effects in place.
         self.names = (LABELS_KEPT,) if study.design.interaction else NULLS
         self.reference, self.curved = built_in()["reference"], posterior.layout.curved
         if self.curved:
-            self.reference = adjusting_for(posterior.layout.matrix[:, :-1])
+            self.reference = adjusting_for(
+                posterior.layout.matrix[:, : posterior.shared.tested.start]
+            )
         self.noise_ratio = float(np.exp(np.median(features.log_ratio)))
 
     @cached_property
@@ -90,7 +92,7 @@ class Replacement(Family):
     def _measurable(self) -> NDArray[np.bool_]:
         """The features in which a strong effect can show."""
         if self.study.kind == "counts":  # thinning cannot make one out of a few reads
-            lost = np.abs(self.effects.estimate) * self._grouped
+            lost = np.abs(np.atleast_2d(self.effects.estimate)).max(axis=0) * self._grouped
             reads = len(self.units) * np.exp(self.effects.abundance - lost)
             return np.asarray(reads >= min(200, np.quantile(reads, 0.9)))
         gaps = self._gaps.where.mean(axis=0) if self._gaps else np.zeros(len(self.error))
@@ -140,7 +142,8 @@ class Replacement(Family):
         terms = self.output, self.planted(planting), np.float32(self.span), key, indices, self.scale
         sparse = self.study.sparse is not None
         if null == RELABELLED:
-            drawn = draw_subtracted(self.source, *terms, self._grouped, sparse)
+            two_groups = len(self.study.design.levels or ()) == 2
+            drawn = draw_subtracted(self.source, *terms, two_groups, sparse)
             return self._delivered(drawn, self._thinned)
         return self._delivered(draw_mirrored(self._mirror, *terms, sparse), self._redrawn)
 
@@ -152,9 +155,10 @@ class Replacement(Family):
             what = "Excess zeros" if self.study.kind == "counts" else what
             lines.append(f"{what} were drawn anew, from their fitted dependence on the true value.")
         lines += [f"'{name}' acts on a curve, and the draws follow it." for name in self.curved]
-        if posterior.shift and self.study.kind != "counts" and not self._closed:
+        shift = max(posterior.shift, key=abs)
+        if shift and self.study.kind != "counts" and not self._closed:
             lines.append(
-                f"Nearly all features differ between the groups by {posterior.shift:.2g}. That was "
+                f"Nearly all features differ between the groups by {shift:.2g}. That was "
                 "taken for a want of normalisation, and stays in the draws as no effect."
             )
         if posterior.features.trend.any():
@@ -181,9 +185,11 @@ class Replacement(Family):
         if LABELS_KEPT in names:
             lines.append("Labels kept: the real groups stayed, with their depths and variances.")
         falls, rises = np.asarray(self.planted(planting).odds).sum(axis=1)
+        how_many = f"{rises:,.0f} up and {falls:,.0f} down"
+        if units.tested.shape[1] > 1:
+            how_many = f"{rises + falls:,.0f} features changed"
         planted = {
-            "matched": f"Effects like the real ones were planted: about {rises:,.0f} up and "
-            f"{falls:,.0f} down.",
+            "matched": f"Effects like the real ones were planted: about {how_many}.",
             "standard": "The real data gave no operating point, so a standard signal was planted: "
             "a tenth of the features, at 5 standard errors.",
         }

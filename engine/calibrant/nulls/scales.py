@@ -11,6 +11,7 @@ from scipy.special import logit
 
 from calibrant.device import over_rows
 from calibrant.methods.protocol import Draws
+from calibrant.nulls.effects import moved
 from calibrant.nulls.posterior.detection import Detection
 from calibrant.numerics.linear import total
 from calibrant.numerics.samplers import normal_of, open_uniform, poisson
@@ -115,12 +116,17 @@ class Output(NamedTuple):
     def truth(
         self, latent: jax.Array, x: jax.Array, planted: jax.Array, span: jax.Array, scale: Scale
     ) -> jax.Array:
-        """The planted effects as methods report them: log2 fold changes, or else differences."""
+        """The planted effects as methods report them: log2 fold changes, or else differences.
+
+        `x` holds the tested columns.
+        """
         if scale != "odds":
             return planted / np.log(2) if scale in _LOGGED else planted
-        low = latent - (x[:, None] + jnp.where(x.min() < 0, span / 2, 0)) * planted
-        moved = total(self.values(low + span * planted, scale) - self.values(low, scale))
-        return jnp.sign(planted) * jnp.maximum(jnp.abs(moved) / (len(x) * span), 1e-12)
+        low = latent - moved(x + jnp.where(x.min() < 0, span / 2, 0), planted)
+        start = self.values(low, scale)
+        rises = [total(self.values(low + span * e, scale) - start) for e in jnp.atleast_2d(planted)]
+        sizes = jnp.abs(jnp.stack(rises)).reshape(planted.shape) / (len(x) * span)
+        return jnp.sign(planted) * jnp.maximum(sizes, 1e-12)
 
     def possible(self, y: jax.Array, scale: Scale) -> jax.Array:
         """Whether a data set of this kind could hold these values."""

@@ -1,6 +1,6 @@
 """Which effects to plant."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,16 +23,21 @@ class Signal(NamedTuple):
     """The probability of each."""
     sizes: Floats
     """Per unit of the tested variable, on the study's symmetric scale."""
+    pattern: Floats | None = None
+    """For several levels, each one's share of the effect: a row for each but the reference."""
+
+    def _by_level(self, effects: Any) -> Any:
+        return effects if self.pattern is None else effects * self.pattern
 
     def plant(self, u: jax.Array) -> jax.Array:
         """One replicate's effects, from a uniform per feature."""
         rise = jnp.where(u > 1 - self.odds[1], self.sizes[1], 0)
-        return jnp.where(u < self.odds[0], -self.sizes[0], rise)
+        return jnp.asarray(self._by_level(jnp.where(u < self.odds[0], -self.sizes[0], rise)))
 
     @property
     def expected(self) -> Floats:
         """Each feature's mean effect."""
-        return np.asarray(np.array([-1, 1]) @ (self.odds * self.sizes))
+        return np.asarray(self._by_level(np.array([-1, 1]) @ (self.odds * self.sizes)))
 
 
 def either_way(share: Floats, size: Floats | float) -> Signal:
@@ -55,14 +60,24 @@ def strong(measurable: NDArray[np.bool_], size: Floats | float) -> Signal:
     return either_way(measurable * np.clip(3 / measurable.sum(), 0.1, 0.5), size)
 
 
+def bands(abundance: Floats) -> list[NDArray[np.intp]]:
+    """Features of like abundance, which share a prior on their effects."""
+    return np.array_split(np.argsort(abundance), np.clip(len(abundance) // 1000, 1, 8))
+
+
+def deconvolved(likelihood: Floats, start: Floats, count: NDArray[Any]) -> Floats:
+    """Each row's posterior under the most likely prior, if it was seen `count` times."""
+    prior = start.copy()
+    for _ in range(200):
+        prior *= (count / (likelihood @ prior)) @ likelihood / count.sum()
+    return np.asarray(likelihood * prior / (likelihood @ prior)[:, None])
+
+
 def _deconvolve(score: Floats) -> Floats:
     """Each normal score's posterior over `_GRID`, under the most likely prior on it."""
     levels, level, count = np.unique(score.round(1), return_inverse=True, return_counts=True)
     likelihood = np.exp(-((levels[:, None] - _GRID) ** 2) / 2)
-    prior = np.where(_GRID == 0, len(_GRID), 1.0)
-    for _ in range(200):
-        prior *= (count / (likelihood @ prior)) @ likelihood / len(score)
-    return np.asarray((likelihood * prior / (likelihood @ prior)[:, None])[level])
+    return deconvolved(likelihood, np.where(_GRID == 0, len(_GRID), 1.0), count)[level]
 
 
 def matched(
@@ -77,7 +92,7 @@ def matched(
     t = estimate / error
     score = -np.sign(t) * np.maximum(ndtri(stdtr(df, -np.abs(t))), -_GRID[-1])
     posterior = np.empty((len(t), len(_GRID)))
-    for band in np.array_split(np.argsort(abundance), np.clip(len(t) // 1000, 1, 8)):
+    for band in bands(abundance):
         posterior[band] = _deconvolve(score[band])
     signs = np.stack([_GRID <= -2, _GRID >= 2])
     odds = signs @ posterior.T

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from calibrant.device import batch_program, over_rows
 from calibrant.methods.protocol import Draws
 from calibrant.nulls import signal
-from calibrant.nulls.effects import Effects
+from calibrant.nulls.effects import Effects, moved
 from calibrant.nulls.relabel import Blocks, shuffle
 from calibrant.nulls.scales import Drawn, Output, Scale, by_sample
 from calibrant.numerics.samplers import open_uniform, rescale
@@ -25,6 +25,7 @@ class Source(NamedTuple):
     y: jax.Array
     """Counts, or latent values with no gaps."""
     unit_x: jax.Array
+    unit_tested: jax.Array
     of_sample: jax.Array
     blocks: Blocks
     effects: Effects
@@ -42,6 +43,12 @@ def _most_gained(
     return most
 
 
+def _range(effects: jax.Array) -> jax.Array:
+    """The largest difference between two levels."""
+    effects = jnp.atleast_2d(effects)
+    return effects.max(axis=0, initial=0) - effects.min(axis=0, initial=0)
+
+
 @batch_program(6, 7, 8)
 def draw_subtracted(
     source: Source,
@@ -51,30 +58,31 @@ def draw_subtracted(
     key: jax.Array,
     indices: jax.Array,
     scale: Scale,
-    grouped: bool,
+    two_groups: bool,
     deferred: bool = False,
 ) -> Drawn:
     """If thinning is `deferred`, a draw holds the log of the share to keep, and not the counts."""
-    y, real = source.y, source.unit_x[source.of_sample]
+    y, real = source.y, source.unit_tested[source.of_sample]
 
     def one(index: jax.Array) -> Drawn:
         keys = jax.random.split(jax.random.fold_in(key, index), 4)
-        u = open_uniform(keys[0], (3, y.shape[1]))
-        x = source.unit_x[shuffle(keys[1], source.blocks)][source.of_sample]
+        u = open_uniform(keys[0], (1 + source.effects.uniforms, y.shape[1]))
+        order = shuffle(keys[1], source.blocks)[source.of_sample]
+        x, tested = source.unit_x[order], source.unit_tested[order]
         planted = planting.plant(u[0])
         removed = source.effects.draw(u[1:], span, scale == "counts")
-        change = x[:, None] * planted - real[:, None] * removed
-        truth = output.truth(y + change, x, planted, span, scale)
+        change = moved(tested, planted) - moved(real, removed)
+        truth = output.truth(y + change, tested, planted, span, scale)
         if scale != "counts":
             drawn = output.draw(keys[2], y + change, scale)
             return Drawn(Draws(x, drawn, keys[3]), truth, output.possible(drawn, scale))
         # Reads can only be taken away, so the sample that would gain most keeps all of its own.
-        most = _most_gained(x, real, planted, removed) if grouped else change.max(axis=0)
+        most = _most_gained(tested, real, planted, removed) if two_groups else change.max(axis=0)
         log_kept = jnp.minimum(change - most, 0)
         if deferred:
             return Drawn(Draws(x, log_kept, keys[3]), truth, jnp.isfinite(log_kept).all())
         # Moving a real effect to other samples must not cost its reads twice.
-        regained = jnp.minimum(jnp.abs(planted), jnp.abs(removed)) * jnp.ptp(real)
+        regained = jnp.minimum(_range(planted), _range(removed)) * jnp.ptp(real)
         drawn = by_sample(rescale, keys[2], y, log_kept + jnp.minimum(regained, _MOST_REGAINED))
         return Drawn(Draws(x, drawn, keys[3]), truth, output.possible(drawn, scale))
 

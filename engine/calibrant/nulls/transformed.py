@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from calibrant.methods.protocol import Draws
 from calibrant.nulls import signal
 from calibrant.nulls.family import Family
-from calibrant.nulls.replace import Replacement
 from calibrant.study import Study
 
 _LEAST_ZEROS = 0.05
@@ -80,11 +79,11 @@ def _transformed(
 class Transformed(Family):
     """The nulls of the counts. A planted effect has no one size on the matrix's scale."""
 
-    claims = (*Family.claims, "auc")
     follows_sheet = True
 
-    def __init__(self, study: Study, counted: Study, transform: Transform) -> None:
-        self.study, self._counts, self._transform = study, Replacement(counted), transform
+    def __init__(self, study: Study, counts: Family, transform: Transform) -> None:
+        self.study, self._counts, self._transform = study, counts, transform
+        self.claims = tuple(claim for claim in counts.claims if claim != "coverage")
         self.names, self.reference = self._counts.names, self._counts.reference
         self.noise_ratio, self.curved = self._counts.noise_ratio, self._counts.curved
 

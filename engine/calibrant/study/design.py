@@ -92,6 +92,12 @@ class Design:
         return tuple((levels[0], level) for level in levels[1:])
 
     @property
+    def numbered_contrasts(self) -> tuple[tuple[int, int], ...]:
+        """For a family of contrasts, the places of each one's two levels among `levels`."""
+        levels, pairs = self.levels or (), self.pairs if self.contrast else ()
+        return tuple((levels.index(first), levels.index(second)) for first, second in pairs)
+
+    @property
     def labels(self) -> tuple[str, ...]:
         """The columns that a relabelling moves together."""
         return tuple(filter(None, (self.test, self.event)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from calibrant.nulls.posterior.estimates import estimates_of
+from calibrant.nulls.posterior.estimates import Estimates, estimates_of
 from calibrant.nulls.posterior.fit import Fit
 from calibrant.nulls.posterior.observed import Measured
 from calibrant.numerics.types import Floats
@@ -53,7 +53,7 @@ def _commonest_change(estimate: Floats, error: Floats) -> float:
     return mode if gain.sum() > 2 * np.linalg.norm(gain) else median
 
 
-def _is_systematic(shared: Floats, estimate: Floats, error: Floats, fit: Fit) -> bool:
+def _is_systematic(shared: Floats, estimate: Floats, error: Floats, fit: Fit, column: int) -> bool:
     """Whether most features show this change, and differences between units seldom give as much.
 
     It must raise the estimates' agreement more than weak real effects can. Those mimic a shift more
@@ -67,11 +67,12 @@ def _is_systematic(shared: Floats, estimate: Floats, error: Floats, fit: Fit) ->
     matrix, df, weights = fit.shared.matrix, fit.shared.df, shared / error**2
     errors = fit.working.residual * fit.working.presence + fit.shared.factors @ fit.loadings
     along = errors @ weights / (shared @ weights)
-    variance = np.linalg.inv(matrix.T @ matrix)[-1, -1] * (along @ along) / df
+    unscaled = np.linalg.inv(matrix.T @ matrix).diagonal()[fit.shared.tested][column]
+    variance = unscaled * (along @ along) / df
     return bool(stdtrit(df, 1 - chance) * np.sqrt(variance) < 1)
 
 
-def _curve(estimate: Floats, error: Floats, fit: Fit) -> tuple[Floats, Floats] | None:
+def _curve(estimate: Floats, error: Floats, fit: Fit, column: int) -> tuple[Floats, Floats] | None:
     """A change that follows abundance, as the bend of an MA plot does."""
     if type(fit.observed) is not Measured:  # few reads and gaps bend the estimates themselves
         return None
@@ -80,24 +81,31 @@ def _curve(estimate: Floats, error: Floats, fit: Fit) -> tuple[Floats, Floats] |
     columns = np.column_stack([np.interp(abundance, knots, each) for each in np.eye(len(knots))])
     heights = _climb(estimate, error, columns, np.zeros(len(estimate)))
     heights -= np.mean(columns @ heights)
-    return (knots, heights) if _is_systematic(columns @ heights, estimate, error, fit) else None
+    systematic = _is_systematic(columns @ heights, estimate, error, fit, column)
+    return (knots, heights) if systematic else None
 
 
-def centre_of(fit: Fit, grouped: bool, relative: bool) -> Centre:
-    """If values are `relative`, as counts are, the commonest change is always no change.
-
-    The factors' lean comes from a robust regression of the estimates on the loadings.
-    """
-    estimates = estimates_of(fit, grouped)
-    estimate, error = np.asarray(estimates.effects.estimate), estimates.error
+def _centre(fit: Fit, estimates: Estimates, column: int, relative: bool) -> Centre:
+    """The factors' lean comes from a robust regression of the estimates on the loadings."""
+    estimate, error = estimates.estimate[column], estimates.error[column]
     shift, ones = _commonest_change(estimate, error), np.ones(len(estimate))
-    centre = Centre(0, np.zeros(0), 0, _curve(estimate - shift, error, fit))
+    centre = Centre(0, np.zeros(0), 0, _curve(estimate - shift, error, fit, column))
     if centre.curve:
         estimate = estimate - centre.trend(fit.observed.abundance)
         shift = _commonest_change(estimate, error)
-    kept = relative or _is_systematic(shift * ones, estimate, error, fit)
+    kept = relative or _is_systematic(shift * ones, estimate, error, fit, column)
     if not len(estimates.loadings):
         return centre._replace(intercept=kept * shift, shift=kept * shift)
     columns = np.column_stack([kept * ones, estimates.loadings.T])
-    found = _climb(estimate, np.sqrt(estimates.own_variance), columns, kept * shift * ones)
+    own_error = np.sqrt(estimates.own_covariance[:, column, column])
+    found = _climb(estimate, own_error, columns, kept * shift * ones)
     return Centre(found[0], found[1:], kept * float(np.median(columns @ found)), centre.curve)
+
+
+def centres_of(fit: Fit, relative: bool) -> list[Centre]:
+    """One for each tested column.
+
+    If values are `relative`, as counts are, the commonest change is always no change.
+    """
+    estimates = estimates_of(fit)
+    return [_centre(fit, estimates, at, relative) for at in range(len(estimates.estimate))]

@@ -1,4 +1,4 @@
-"""Each feature's effect as the fit shows it."""
+"""Each feature's effects as the fit shows them."""
 
 from typing import NamedTuple
 
@@ -10,26 +10,34 @@ from calibrant.numerics.types import Floats
 
 
 class Estimates(NamedTuple):
-    effects: Effects
-    own_variance: Floats
-    """The estimate's variance for one who knew how the factors lean on the tested variable."""
+    """`estimate` and `error` have a row for each tested column."""
+
+    estimate: Floats
+    error: Floats
+    own_covariance: Floats
+    """Features by columns by columns, for one who knew how the factors lean on those."""
     loadings: Floats
     loading_variances: Floats
 
-    @property
-    def error(self) -> Floats:
-        return np.asarray(np.sqrt(np.sum(self.effects.variances, axis=0)))
+    def effects(self, fit: Fit, grouped: bool, shared_change: Floats) -> Effects:
+        """Less the change that all features share, with the variance divided among the sides."""
+        sides: Floats = np.ones((2, 1))
+        if grouped:
+            sides = 1 / (fit.shared.classes.T @ (fit.working.presence / fit.total) + 1e-30)
+        per_side = self.error**2 / (sides[0] + sides[1:])
+        parts = np.vstack([per_side.mean(axis=0) * sides[0], per_side * sides[1:]])
+        estimate = self.estimate - shared_change
+        estimate = estimate[0] if len(estimate) == 1 else estimate
+        return Effects(estimate, parts, fit.posterior.df, fit.observed.abundance, fit.counting)
 
 
-def estimates_of(fit: Fit, grouped: bool) -> Estimates:
-    shared = fit.shared
+def estimates_of(fit: Fit) -> Estimates:
+    shared, tested = fit.shared, fit.shared.tested
     regression, width = fit.regression(shared.matrix), shared.matrix.shape[1]
     coefficients, variances = regression.coefficients(fit.target), regression.variances
     loadings, unsure = coefficients[width:], variances[width:]
-    # A factor leans on the tested variable by as much as its scores vary.
-    leaning = np.linalg.inv(shared.matrix.T @ (shared.matrix / shared.variances))[-1, -1]
-    whole = variances[width - 1] + leaning * shared.factor_variances @ (loadings**2 + unsure)
-    sides = 1 / (shared.classes.T @ regression.weights + 1e-30) if grouped else np.ones((2, 1))
-    parts, abundance = whole * sides / sides.sum(axis=0), fit.observed.abundance
-    effects = Effects(coefficients[width - 1], parts, fit.posterior.df, abundance, fit.counting)
-    return Estimates(effects, variances[width - 1], loadings, unsure)
+    # A factor leans on a tested column by as much as its scores vary.
+    leaning = np.linalg.inv(shared.matrix.T @ (shared.matrix / shared.variances)).diagonal()[tested]
+    whole = variances[tested] + np.outer(leaning, shared.factor_variances @ (loadings**2 + unsure))
+    own = regression.covariance(tested)
+    return Estimates(coefficients[tested], np.sqrt(whole), own, loadings, unsure)

@@ -1,5 +1,6 @@
 """From the fit of a block of features to one draw from its posterior."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from calibrant.nulls import signal
 from calibrant.nulls.effects import Effects
+from calibrant.nulls.posterior import patterns
 from calibrant.nulls.posterior.adjustments import draw_adjustments
 from calibrant.nulls.posterior.centre import Centre
 from calibrant.nulls.posterior.detection import Detection
@@ -37,7 +39,7 @@ class Features(NamedTuple):
     effects: Effects
     """Less the change that all features share."""
     trend: Floats
-    """The part of that change which follows abundance."""
+    """For each tested column, the part of that change which follows abundance."""
     matched: signal.Signal
     unchanged: Floats
     """1 if the feature has no effect in this draw from the posterior, and else 0."""
@@ -61,14 +63,23 @@ def _without_side_means(
     precision = (layout.sides**2).T @ (1 / fit.relative)
     for side, total in zip(layout.sides.T, precision, strict=True):
         errors = errors - np.outer(side, side @ (errors / fit.relative) / total)
-    df, ones = len(errors) - 2, np.ones(errors.shape[1])
+    df, ones = len(errors) - len(precision), np.ones(errors.shape[1])
     squares = ((errors - fit.shared.factors @ loadings) ** 2 / fit.relative).sum(axis=0) / df
     spread = variances_of(Squares(squares, df * ones, 0 * ones, ones), fit.observed.abundance)
     scaled = np.sqrt(fit.shared.factor_variances)[:, None] * loadings
     return errors, SideErrors(np.sqrt(spread.draw(rng, _DEVIATIONS)), precision**-0.5, scaled)
 
 
-def draw_features(fit: Fit, layout: Layout, centre: Centre, rng: np.random.Generator) -> Features:
+def _matched(change: Floats, covariance: Floats, fit: Fit) -> tuple[signal.Signal, Floats]:
+    terms = fit.posterior.df, fit.observed.abundance
+    if len(change) > 1:
+        return patterns.matched(change, covariance, *terms)
+    return signal.matched(change[0], np.sqrt(covariance[:, 0, 0]), *terms)
+
+
+def draw_features(
+    fit: Fit, layout: Layout, centres: Sequence[Centre], rng: np.random.Generator
+) -> Features:
     """One draw of the coefficients, and so of the errors.
 
     Where the design has arrangements enough, that one draw serves all replicates. Most features
@@ -76,35 +87,37 @@ def draw_features(fit: Fit, layout: Layout, centre: Centre, rng: np.random.Gener
     each replicate draws the sides' mean errors anew.
     """
     shared, place = fit.shared, layout.fixed.shape[1]
-    estimates = estimates_of(fit, layout.grouped)
-    effects, trend = estimates.effects, centre.trend(fit.observed.abundance)
-    usual, kept = centre.intercept + trend + centre.lean @ estimates.loadings, centre.shift + trend
-    error = np.sqrt(estimates.own_variance + centre.lean**2 @ estimates.loading_variances)
-    change = np.asarray(effects.estimate) - usual
-    matched, null = signal.matched(change, error, fit.posterior.df, fit.observed.abundance)
+    tested, estimates = slice(place, place + len(centres)), estimates_of(fit)
+    trend = np.array([each.trend(fit.observed.abundance) for each in centres])
+    lean = np.array([each.lean for each in centres])
+    usual = [[each.intercept] for each in centres] + trend + lean @ estimates.loadings
+    kept = [[each.shift] for each in centres] + trend
+    unsure = np.einsum("if,jf,fg->gij", lean, lean, estimates.loading_variances)
+    matched, null = _matched(estimates.estimate - usual, estimates.own_covariance + unsure, fit)
     once = layout.many_arrangements
     unchanged = (rng.random(len(null)) < null) & once
 
     adjustments = draw_adjustments(fit, layout.places, rng)
-    regression = fit.regression(np.column_stack([layout.fixed, layout.x]))
+    regression = fit.regression(np.column_stack([layout.fixed, layout.tested]))
     drawn = regression.coefficients(fit.target - adjustments) + regression.noise(rng)
-    given_null = regression.given(drawn, place, usual)
+    given_null = regression.given(drawn, tested, usual)
     drawn = np.where(unchanged, given_null, drawn)
     systematic = shared.offsets + adjustments + layout.fixed @ drawn[:place]
-    mean = systematic + np.column_stack([layout.x, shared.factors]) @ drawn[place:]
+    mean = systematic + np.column_stack([layout.tested, shared.factors]) @ drawn[place:]
     latent = fit.observed.latent(rng, mean, fit.error_variance)
     # The factors' lean is error, not effect.
-    effect = drawn[place] - (usual - kept)
-    errors: Floats = latent - systematic - np.outer(layout.x, effect)
+    effect = drawn[tested] - (usual - kept)
+    errors: Floats = latent - systematic - layout.tested @ effect
     sides = None
     if not once:
-        errors, sides = _without_side_means(errors, drawn[place + 1 :], fit, layout, rng)
+        errors, sides = _without_side_means(errors, drawn[tested.stop :], fit, layout, rng)
 
+    completed = fit
     if isinstance(fit.observed, Incomplete):  # it is from the completed values that it is taken
-        effects = estimates_of(replace(fit, observed=Measured(latent)), layout.grouped).effects
+        estimates = estimates_of(completed := replace(fit, observed=Measured(latent)))
     by_class = layout.classes.T @ np.log(fit.relative) / layout.classes.sum(axis=0)[:, None].clip(1)
     found = Features(
-        effects._replace(estimate=np.asarray(effects.estimate - kept)),
+        estimates.effects(completed, layout.grouped, kept),
         trend,
         matched,
         1.0 * unchanged,

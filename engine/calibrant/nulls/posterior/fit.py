@@ -29,9 +29,9 @@ class Shared:
     """What the features have in common. Arrays have a row per unit."""
 
     matrix: Floats
-    """The model's columns, with the tested variable last."""
+    """The model's columns, with the tested ones last."""
     classes: Floats
-    """Membership of two sets of units whose variances may differ by feature."""
+    """Membership of sets of units whose variances may differ by feature."""
     offsets: Floats
     """For counts, each unit's log depth."""
     variances: Floats
@@ -41,6 +41,11 @@ class Shared:
     @property
     def columns(self) -> Floats:
         return np.column_stack([self.matrix, self.factors])
+
+    @property
+    def tested(self) -> slice:
+        """Where the tested columns are."""
+        return slice(self.matrix.shape[1] + 1 - self.classes.shape[1], self.matrix.shape[1])
 
     @property
     def factor_variances(self) -> Floats:
@@ -114,12 +119,12 @@ class Fit:
             Squares(mean / df, df / (1 + excess), known, slope), self.observed.abundance
         )
 
-    def _class_ratios(self, squares: Floats) -> Floats:
-        """Each feature's log ratio of the two classes' variances, shrunk towards their mean.
+    def _class_ratios(self, squares: Floats, classes: Floats) -> Floats:
+        """Each feature's log ratio of two classes' variances, shrunk towards their mean.
 
         Heavy tails spread the ratios too, so only a spread beyond that of shuffled classes counts.
         """
-        used, classes = self.free * self.working.presence, self.shared.classes
+        used = self.free * self.working.presence
         telling = (self.counting < 0.5) & (
             (classes.T @ used > 0.5) & (classes.T @ squares > 0)
         ).all(0)
@@ -142,14 +147,20 @@ class Fit:
         ratios[telling] = raw.mean() + beyond / (beyond + noise) * (raw - raw.mean())
         return ratios
 
+    def _by_class(self, squares: Floats) -> Floats:
+        """What its class adds to each value's log variance, from each class against the rest."""
+        classes, count = self.shared.classes, self.shared.classes.shape[1]
+        inside, added = classes.sum(axis=1), np.zeros(squares.shape)
+        for member in classes.T[1:] if count == 2 else classes.T:
+            ratios = self._class_ratios(squares, np.column_stack([inside - member, member]))
+            added += np.outer(member - inside * member.sum() / inside.sum(), ratios)
+        return added if count == 2 else added * (1 - 1 / count)
+
     def _reweighted(self) -> "Fit":
         variance, noise, square = self.posterior.estimate, self.working.noise, self.working.square
         relative = self.shared.variances
         standard = square / (noise + variance * relative)
-        shares = self.shared.classes.mean(axis=0)
-        lean = self.shared.classes @ (shares[::-1] * [-1, 1]) / shares.sum()
-        ratios = self._class_ratios(np.minimum(standard, 4 * _OUTLIER**2))
-        relative = relative * np.exp(np.outer(lean, ratios))
+        relative = relative * np.exp(self._by_class(np.minimum(standard, 4 * _OUTLIER**2)))
         relative *= np.maximum(square / (noise + variance * relative) / _OUTLIER**2, 1)
         return replace(self, variance=variance, relative=relative)
 

@@ -34,10 +34,12 @@ class Layout(NamedTuple):
     numbers: dict[str, Floats]
     """The values of each continuous adjustment."""
     x: Floats
+    """The labels."""
+    tested: Floats
     sides: Floats
-    """The two groups' membership; or ones and the centred tested variable."""
+    """The groups' membership; or ones and the centred tested variable."""
     classes: Floats
-    """The two groups again; or the inner and the outer half of the tested variable."""
+    """The groups again; or the inner and the outer half of the tested variable."""
     grouped: bool
     together: NDArray[np.intp]
     """Units with the same number here have errors that depend: a donor's groups, or a pair."""
@@ -48,7 +50,7 @@ class Layout(NamedTuple):
 
     @property
     def matrix(self) -> Floats:
-        return np.column_stack([self.fixed, *self.terms, self.x])
+        return np.column_stack([self.fixed, *self.terms, self.tested])
 
     @property
     def places(self) -> list[slice]:
@@ -76,7 +78,7 @@ def layout_of(study: Study, units: Units) -> Layout:
     sheet, design, x = study.sheet, study.design, units.x.astype(np.float64)
     plain = covariates(replace(study, design=replace(design, adjust=())))
     if design.levels:
-        sides = classes = np.column_stack([1 - x, x]) * units.compared[:, None]
+        sides = classes = 1.0 * (x[:, None] == range(len(design.levels))) * units.compared[:, None]
     else:
         sides = np.column_stack([np.ones_like(x), x - x.mean()])
         outer = np.abs(sides[:, 1]) > np.abs(sides[:, 1]).mean()
@@ -86,7 +88,8 @@ def layout_of(study: Study, units: Units) -> Layout:
     together, fixed = _together(study, units), independent(units.mean(plain))
     signs = np.log(2) * len(np.unique(together[units.compared]))
     many = min(signs, log_labellings(units)) >= np.log(_MANY_ARRANGEMENTS)
-    layout = Layout(fixed, (), numbers, x, sides, classes, bool(design.levels), together, many)
+    tested, grouped = units.tested.astype(np.float64), bool(design.levels)
+    layout = Layout(fixed, (), numbers, x, tested, sides, classes, grouped, together, many)
     for term in (*columns.values(), units.covariates):  # the last adds units that are blocks
         layout = layout.with_term(term)
     return layout

@@ -29,10 +29,14 @@ class Regression:
         of_prior = np.sqrt(self.ridge) * rng.standard_normal(self.ridge.shape)
         return self._solve(self.matrix.T @ of_values + of_prior)
 
-    def given(self, drawn: Floats, place: int, value: Floats) -> Floats:
-        """A draw of the coefficients, conditioned on one of them having this value."""
-        along = self._inverse[:, place].T
-        return np.asarray(drawn + along / along[place] * (value - drawn[place]))
+    def given(self, drawn: Floats, places: slice, values: Floats) -> Floats:
+        """A draw of the coefficients, conditioned on some of them having these values."""
+        short = np.linalg.solve(self.covariance(places), (values - drawn[places]).T[:, :, None])
+        return np.asarray(drawn + (self._inverse[:, :, places] @ short)[:, :, 0].T)
+
+    def covariance(self, places: slice) -> Floats:
+        """Features by these coefficients by these."""
+        return np.asarray(self._inverse[:, places, places])
 
     @property
     def variances(self) -> Floats:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from calibrant.device import cores
 from calibrant.nulls.posterior import within
 from calibrant.nulls.posterior.adjustments import curves_of
-from calibrant.nulls.posterior.centre import centre_of
+from calibrant.nulls.posterior.centre import centres_of
 from calibrant.nulls.posterior.features import Features, draw_features
 from calibrant.nulls.posterior.fit import Fit, Shared, fit_features, learn
 from calibrant.nulls.posterior.layout import (
@@ -35,8 +35,8 @@ class Posterior(NamedTuple):
     features: Features
     within: Floats | None
     """Each sample's latent value less its unit's, if units have several."""
-    shift: float
-    """A change that nearly all features share, and that is so taken to be none."""
+    shift: Floats
+    """For each tested column, a change that nearly all features share: it is taken to be none."""
 
 
 def _counted(counts: Floats, layout: Layout, units: Units) -> tuple[Counted, Floats]:
@@ -93,15 +93,15 @@ def posterior_of(
         observed, offsets = _counted(values, layout, units)
 
     learnt, layout = _learn(observed, offsets, layout, rng)
-    shared, centre = learnt.shared, centre_of(learnt, layout.grouped, relative)
+    shared, centres = learnt.shared, centres_of(learnt, relative)
 
     def of_block(block: NDArray[np.intp], rng: np.random.Generator) -> Features:
         fit = fit_features(replace(learnt.observed, values=values).of(block), shared)
-        return draw_features(fit, layout, centre, rng)
+        return draw_features(fit, layout, centres, rng)
 
     blocks = blocks_of_features(len(units), values.shape[1], shared.columns.shape[1])
     with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
         parts = list(pool.map(of_block, blocks, [rng, *rng.spawn(len(blocks) - 1)]))
     features = joined(parts, blocks)
     features = features._replace(detection=detection or features.detection)
-    return Posterior(layout, shared, features, inside, centre.shift)
+    return Posterior(layout, shared, features, inside, np.array([each.shift for each in centres]))
