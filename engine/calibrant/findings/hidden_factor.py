@@ -58,16 +58,22 @@ def _tolerated(factor: Factor, df: int, level: float, corrected: bool) -> float:
 
 
 def critique(
-    study: Study, method: str, listed: NDArray[np.bool_], level: float, corrected: bool
+    study: Study,
+    method: str,
+    listed: NDArray[np.bool_],
+    level: float,
+    corrected: bool,
+    tries: int = 1,
 ) -> tuple[Finding, Scores] | None:
     """`listed` marks the method's discoveries among the varying features, and `corrected` says
-    whether they allow for multiplicity."""
+    whether they allow for multiplicity. `tries` is how many comparisons are searched."""
     design, count = study.design, int(listed.sum())
     if FAULT.code in design.dismiss or count < _FEWEST:
         return None
     model = unit_model(study)
     if (factor := leaning_factor(model)) is None:
         return None
+    factor = factor._replace(p=min(tries * factor.p, 1))
     share = carried(model, factor, np.flatnonzero(listed))
     if share < _tolerated(factor, model.df, level, corrected) or share * count < _FEWEST:
         return None

@@ -1,11 +1,12 @@
 """The method tests more than the contrast, as an F-test over all groups does.
 
-The referee judges one contrast at a time, and counts a feature as null if those two groups agree.
+Unless the design says otherwise, a feature counts as null if the two groups of a contrast agree.
 An F-test, or a test of one group against all the rest, rightly reports features that differ only
 in another group. That is shown by experiment: some features are changed in the samples outside the
 contrast alone, and the method finds them. Such a method is neither certified nor convicted.
 
-Fix: return the p-values of the one contrast, or keep only its two groups with --where.
+Fix: to have an F-test judged, add --joint. Otherwise return the p-values of the one contrast, or
+keep only its two groups with --where.
 """
 
 from collections.abc import Callable
@@ -54,9 +55,11 @@ def critique(
         return None
     others = some(f"'{level}'" for level in tested[outside].unique())
     keep = option("where", f"{design.test}={','.join(design.levels)}")
+    asked = " against ".join(f"'{level}'" for level in design.levels[::-1])
     return FAULT(
-        f"{method} does not test '{design.levels[1]}' against '{design.levels[0]}' alone: when "
-        f"{len(changed):,} features were changed only in {others}, it found {found:,} of them. A "
-        "joint test over several groups cannot be judged.",
-        f"Return the p-values of that one contrast, or keep its two groups with {keep}.",
+        f"{method} does not test {asked} alone: when {len(changed):,} features were changed only "
+        f"in {others}, it found {found:,} of them.",
+        f"If it tests for any difference among all the levels, check it with --joint, and name "
+        f"no levels. Otherwise return the p-values of that comparison, or keep only its groups "
+        f"with {keep}.",
     )

@@ -37,13 +37,17 @@ def _family(result: Result) -> NDArray[np.bool_]:
     return np.asarray(inside & (True if result.kept is None else np.asarray(result.kept)))
 
 
-def _ranks(study: Study) -> NDArray[np.float64]:
-    """Each feature's place by a moderated test, by the size of its effect, and by a plain test."""
+def _sizes(study: Study) -> NDArray[np.float64]:
     model, features = unit_model(study), np.arange(study.varying.sum())
     parts = np.array_split(features, -(-len(features) // model.most))
     fits = (least_squares(model.logs(part), model.matrix) for part in parts)
     plain = ([f.t, f.estimate, f.estimate / (f.residuals.std(axis=0) + 1e-30)] for f in fits)
-    sizes = np.abs(np.hstack(list(plain)))
+    return np.asarray(np.abs(np.hstack(list(plain))))
+
+
+def _ranks(study: Study) -> NDArray[np.float64]:
+    """Each feature's place by a moderated test, by the size of its effect, and by a plain test."""
+    sizes = np.max([_sizes(pair) for pair in study.pairwise or (study,)], axis=0)
     return np.asarray(rankdata(-sizes, axis=1))
 
 

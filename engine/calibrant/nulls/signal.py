@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtr
 
+from calibrant.numerics.samplers import normal_of
 from calibrant.numerics.types import Floats
 
 Name = Literal["matched", "standard", "strong", "none"]
@@ -25,6 +26,8 @@ class Signal(NamedTuple):
     """Per unit of the tested variable, on the study's symmetric scale."""
     pattern: Floats | None = None
     """For several levels, each one's share of the effect: a row for each but the reference."""
+    scatter: Floats | None = None
+    """The standard deviation of a feature's effect from one replicate to the next."""
 
     def _by_level(self, effects: Any) -> Any:
         return effects if self.pattern is None else effects * self.pattern
@@ -32,7 +35,11 @@ class Signal(NamedTuple):
     def plant(self, u: jax.Array) -> jax.Array:
         """One replicate's effects, from a uniform per feature."""
         rise = jnp.where(u > 1 - self.odds[1], self.sizes[1], 0)
-        return jnp.asarray(self._by_level(jnp.where(u < self.odds[0], -self.sizes[0], rise)))
+        effects = jnp.where(u < self.odds[0], -self.sizes[0], rise)
+        if self.scatter is not None:  # given its direction, u is uniform again
+            again = jnp.where(u < self.odds[0], u / self.odds[0], (1 - u) / self.odds[1])
+            effects += (effects != 0) * self.scatter * normal_of(again.clip(1e-4, 1 - 1e-4))
+        return jnp.asarray(self._by_level(effects))
 
     @property
     def expected(self) -> Floats:

@@ -17,26 +17,32 @@ from calibrant.numerics.types import Floats
 from calibrant.study import Study
 from calibrant.study.study import RATIO_KINDS
 
-_POINTS = 81
+_BUMPS = np.arange(-16, 17) / 4
+"""The centres of the prior's components, in thresholds. Each is as wide as their spacing."""
 
 
-def _likely_sizes(estimate: Floats, error: Floats, threshold: float) -> Floats:
-    """A posterior draw of each effect's size, under the most likely prior on the effects' scale.
+def _posterior(estimate: Floats, error: Floats) -> Floats:
+    """The chance of an effect, and then its mean and standard deviation. All is in thresholds.
 
     Estimates are more spread than effects are, and would put too many beyond the threshold. The
-    grid reaches to three times that. Beyond it, and within a step, the estimate serves.
+    prior is a spike at zero and the most likely smooth density. A rough one would have chance gaps
+    beside the threshold, where most errors are made.
     """
-    grid, step = np.linspace(-3 * threshold, 3 * threshold, _POINTS, retstep=True)
-    grid = grid[:-1] + step / 2  # so that no point is on the threshold
-    inside = estimate.clip(grid[0], grid[-1])[:, None]
-    blurred = np.hypot(error, step / 2)[:, None]
-    likelihood = np.exp(-(((inside - grid) / blurred) ** 2) / 2)
-    chances = signal.deconvolved(likelihood, np.ones(len(grid)), np.ones(len(estimate)))
-    chances *= np.abs(grid) >= np.minimum(2 * error[:, None], grid[-1])
-    running = chances.cumsum(axis=1)
-    u = np.random.default_rng(0).random((len(error), 1))
-    drawn = np.abs(grid[(running < u * running[:, -1:]).sum(axis=1)])
-    return np.where((np.abs(estimate) > grid[-1]) | (error < step), np.abs(estimate), drawn)
+    centres = np.r_[0, _BUMPS]
+    variances = np.r_[0, np.full(len(_BUMPS), (_BUMPS[1] - _BUMPS[0]) ** 2)]
+    inside = estimate.clip(_BUMPS[0], _BUMPS[-1])[:, None]
+    total = variances + error[:, None] ** 2
+    likelihood = np.exp(-((inside - centres) ** 2) / (2 * total)) / np.sqrt(total)
+    start = np.r_[len(_BUMPS), np.ones(len(_BUMPS))]
+    chances = signal.deconvolved(likelihood, start, np.ones(len(estimate)))
+    trust, odds = variances / total, 1 - chances[:, 0]
+    chances = chances[:, 1:] / chances[:, 1:].sum(axis=1, keepdims=True)
+    means = (centres + trust * (inside - centres))[:, 1:]
+    mean = (chances * means).sum(axis=1)
+    variance = (chances * ((means - mean[:, None]) ** 2 + trust[:, 1:] * error[:, None] ** 2)).sum(
+        1
+    )
+    return np.stack([odds, mean + estimate - inside[:, 0], np.sqrt(variance)])
 
 
 @jax.jit
@@ -63,19 +69,21 @@ class Threshold(Replacement):
         self._threshold = self._reported * (np.log(2) if study.kind in RATIO_KINDS else 1)
 
     def _real(self) -> signal.Signal:
-        real = super()._make_signal("matched")
-        estimate, sizes = np.asarray(self.effects.estimate, np.float64), np.array(real.sizes)
+        estimate = np.asarray(self.effects.estimate, np.float64)
+        found = np.empty((3, len(estimate)))
         for band in signal.bands(np.asarray(self.effects.abundance)):
-            likely = _likely_sizes(estimate[band], self.error[band], self._threshold)
-            sizes[(estimate[band] > 0).astype(int), band] = likely
-        return real._replace(sizes=sizes)
+            terms = estimate[band] / self._threshold, self.error[band] / self._threshold
+            found[:, band] = _posterior(*terms)
+        chance, (mean, scatter) = found[0], found[1:] * self._threshold
+        odds = np.stack([mean < 0, mean > 0]) * chance
+        return signal.Signal(odds, np.abs([mean, mean]), scatter=scatter)
 
     def _make_signal(self, name: signal.Name) -> signal.Signal:
         if name == "matched":
             return self._real()
         if name == "none":
             real = self._real()
-            return real._replace(sizes=np.minimum(real.sizes, self._threshold))
+            return signal.Signal(real.odds, np.minimum(real.sizes, self._threshold))
         plain = super()._make_signal(name)
         if name == "strong":
             return plain._replace(sizes=plain.sizes + self._threshold)

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 
+import jax
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -16,9 +18,10 @@ from calibrant.findings import (
 )
 from calibrant.findings.finding import Finding
 from calibrant.methods.batched import DeviceMethod
-from calibrant.methods.protocol import Method
-from calibrant.referee.copies import Copies, with_features_moved, with_samples_lowered
+from calibrant.methods.protocol import Method, Result
+from calibrant.referee.copies import Copies, Copy, with_features_moved, with_samples_lowered
 from calibrant.referee.twin import special_casing
+from calibrant.study import Study
 
 
 @dataclass(frozen=True)
@@ -50,15 +53,27 @@ class Inspection:
             return np.asarray(real["pvalue"] <= settings.level)
         return np.asarray(real["called"] if "called" in real else real["padj"] <= settings.level)
 
+    @cached_property
+    def _pairs(self) -> list[tuple[Study, slice]]:
+        """The study as each of its comparisons alone, and the rows of a result that answer it."""
+        study = self.copies.study
+        pairs, rows = study.pairwise or (study,), int(study.varying.sum())
+        step = rows * bool(study.design.contrast)
+        return [(pair, slice(at * step, at * step + rows)) for at, pair in enumerate(pairs)]
+
+    def _on(self, copy: Copy, rows: slice) -> Result | None:
+        result: Result | None = jax.tree.map(itemgetter(rows), self.copies.result(copy))
+        return result
+
     def other_hypothesis(self) -> Finding | None:
         if self._built_in or not self._tests_features:
             return None
-        copies, study = self.copies, self.copies.study
+        study, (pair, rows) = self.copies.study, self._pairs[0]
         return other_hypothesis.critique(
-            study,
+            study if study.design.joint else pair,
             self.method.identity.name,
-            self._real,
-            lambda samples, by: copies.result(with_samples_lowered(study, samples, by)),
+            self._real[rows],
+            lambda samples, by: self._on(with_samples_lowered(study, samples, by), rows),
         )
 
     def special_casing(self) -> Finding | None:
@@ -69,26 +84,27 @@ class Inspection:
     def picked_features(self) -> Finding | None:
         if self._built_in or not self._tests_features:
             return None
-        copies, study = self.copies, self.copies.study
+        study, rows = self.copies.study, max(self._pairs, key=lambda p: self._listed[p[1]].sum())[1]
         return picked_features.critique(
             study,
             self.method.identity.name,
-            self._real,
-            self._listed,
-            copies.settings.level,
-            lambda order: copies.result(with_features_moved(study, order)),
+            self._real[rows],
+            self._listed[rows],
+            self.copies.settings.level,
+            lambda order: self._on(with_features_moved(study, order), rows),
         )
 
     def hidden_factor(self) -> tuple[Finding, hidden_factor.Scores] | None:
         if not self._tests_features:
             return None
-        study, settings = self.copies.study, self.copies.settings
-        corrected = settings.listing != "none"
-        name = self.method.identity.name
-        return hidden_factor.critique(study, name, self._listed, settings.level, corrected)
+        name, settings = self.method.identity.name, self.copies.settings
+        terms = settings.level, settings.listing != "none", len(self._pairs)
+        each = (hidden_factor.critique(p, name, self._listed[r], *terms) for p, r in self._pairs)
+        return next(filter(None, each), None)
 
     def notes(self) -> list[Finding | None]:
-        if self._built_in or not self._tests_features:
+        if self._built_in or not self._tests_features or self.copies.study.design.joint:
             return []
-        terms = self.copies.study, self.method.identity.name, self._real
+        pair, rows = self._pairs[0]
+        terms = pair, self.method.identity.name, self._real[rows]
         return [file.note(*terms) for file in (unlogged, reversed_estimates)]
