@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -36,6 +36,7 @@ from calibrant.report.progress import progress_bar
 from calibrant.runners.cluster import connect
 from calibrant.runners.resolve import study_function
 from calibrant.runners.workers.function import fingerprint
+from calibrant.runners.workers.local import LocalWorkers
 
 AnyFunction: TypeAlias = Callable[..., Any] | str
 Sweep: TypeAlias = Mapping[str, Iterable[Any]] | Sequence[Mapping[str, Any]] | pd.DataFrame
@@ -75,6 +76,7 @@ def _running(
     study: SimulationStudy,
     seed: int,
     device: str | None,
+    workers: int | None,
     scheduler: str | None,
     out: Path | None,
     record: str,
@@ -83,13 +85,19 @@ def _running(
     """Choose the device, reserve the output folder, and show progress."""
     chosen, console = devices.choose(device), Console(stderr=True, quiet=quiet)
     saving = (out / _CACHE, (fingerprints.engine(), versions())) if out else None
-    serving = None if scheduler is None else connect(scheduler).serving
+    if workers is not None:
+        require_whole("workers", workers, 1)
+        if scheduler is not None:
+            raise InputError("Give either --workers or --scheduler: a cluster has its own.")
 
     def note(text: str) -> None:
         console.print(terminal.text(text))
 
-    cells = Cells(study, seed, chosen, fingerprint, note, serving)
+    local = LocalWorkers(workers, note)
+    serving = (local if scheduler is None else connect(scheduler)).serving
+    cells = Cells(study, seed, chosen, fingerprint, note, serving, scheduler is not None)
     with (
+        closing(local),
         writer.continued(out, record),
         jax.default_device(chosen),
         progress_bar(console) as watcher,
@@ -115,6 +123,7 @@ def estimate(
     replicates: int = 10_000,
     seed: int = 0,
     device: str | None = None,
+    workers: int | None = None,
     scheduler: str | None = None,
     out: str | PathLike[str] | None = None,
     quiet: bool = False,
@@ -135,6 +144,8 @@ def estimate(
         params: Parameters that are the same in every cell.
         replicates: How many draws each cell gets.
         seed: With the simulator's parameters, it fixes every draw.
+        workers: How many processes share a study on the host, which changes no result. By default
+            one per core, once it has run for three seconds. With 1, it stays in this process.
         out: A folder for the tables and for the work so far. The same call resumes from it.
 
     >>> import calibrant, jax
@@ -160,7 +171,7 @@ def estimate(
         raise InputError(f"'{name}' is in both `over` and `params`. Give it once.")
     study.require_fitting(fixed | sweep[0])
     rows, places, names = [], {}, [name for name, _ in named]
-    terms = study, seed, device, scheduler, folder, writer.ESTIMATE, quiet
+    terms = study, seed, device, workers, scheduler, folder, writer.ESTIMATE, quiet
     with _running(*terms) as (cells, saving, watcher):
         for before, swept in enumerate(sweep):
 
@@ -210,6 +221,7 @@ def certify(
     max_replicates: int | None = None,
     seed: int = 0,
     device: str | None = None,
+    workers: int | None = None,
     scheduler: str | None = None,
     out: str | PathLike[str] | None = None,
     quiet: bool = False,
@@ -227,6 +239,8 @@ def certify(
         max_replicates: When to give up, with ESCALATE. By default, four times what a method at
             its nominal rate needs.
         seed: With the simulator's parameters, it fixes every draw.
+        workers: How many processes share a study on the host, which changes no result. By default
+            one per core, once it has run for three seconds. With 1, it stays in this process.
         out: A folder for the verdict and for the work so far. The same call resumes from it.
 
     >>> import calibrant, jax
@@ -245,7 +259,7 @@ def certify(
         raise InputError(f"'{each.name}' has no bound to certify. Make it a Loss, or estimate it.")
     fixed = {name: _plain(value) for name, value in (params or {}).items()}
     study.require_fitting(fixed)
-    terms = study, settings.seed, device, scheduler, folder, writer.CERTIFY, quiet
+    terms = study, settings.seed, device, workers, scheduler, folder, writer.CERTIFY, quiet
     with _running(*terms) as (cells, saving, watcher), cells.prepared(fixed, "certify") as cell:
 
         def watch(done: int, expected: int) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
 from typing import Any, TypeAlias
 
 import jax
@@ -11,12 +10,13 @@ import numpy as np
 from calibrant.core.edits import forget_edited
 from calibrant.core.functions import Params, SimulationStudy
 from calibrant.core.on_device import Compiled, OnDevice, UntraceableError
-from calibrant.core.on_host import OnHost, Team
+from calibrant.core.on_host import OnHost
+from calibrant.core.team import Team
 from calibrant.errors import InputError
 
 Runnable: TypeAlias = OnDevice | OnHost
 Serving: TypeAlias = Callable[[Callable[[], Any]], AbstractContextManager[Team]]
-"""Sends a cluster's workers a way to open their work, for as long as the context lasts."""
+"""Sends workers a way to open their work, for as long as the context lasts."""
 
 
 def _traceable(value: object) -> bool:
@@ -43,12 +43,13 @@ class Cells:
         device: Any,
         fingerprint: Callable[[object], str],
         note: Callable[[str], None],
-        serving: Serving | None = None,
+        serving: Serving,
+        on_cluster: bool,
     ) -> None:
         """`note` is told once if the study has to run on the host, and why."""
         self.study, self._seed, self._device = study, seed, device
         self._fingerprint, self._note, self._noted = fingerprint, note, False
-        self._serving = serving
+        self._serving, self._on_cluster = serving, on_cluster
         self._compiled: dict[Hashable, Compiled | str] = {}
         """A program, or why there is none."""
 
@@ -79,13 +80,16 @@ class Cells:
     def prepared(self, params: Params, purpose: str) -> Iterator[Runnable]:
         """Each `purpose` has draws of its own: what an estimate picked out is certified afresh."""
         cell = self._cell(params, purpose)
-        if not self._serving:
-            yield cell
-        elif isinstance(cell, OnDevice):
+        if isinstance(cell, OnHost):
+            # A cluster's machines may round differently from this one.
+            opener = cell.opener(exact=not self._on_cluster)
+            cell.place = "a Dask cluster" if self._on_cluster else cell.place
+            with self._serving(lambda: nullcontext(opener())) as team, cell.served_by(team):
+                yield cell
+        elif self._on_cluster:
             raise InputError(
                 "--scheduler is for functions that run on the host, and JAX runs this study on "
                 "this machine's devices. Leave it out."
             )
         else:
-            with self._serving(partial(nullcontext, cell.piece)) as cell.team:
-                yield cell
+            yield cell

@@ -20,18 +20,23 @@ T = TypeVar("T")
 _GLOBAL_GENERATORS = threading.RLock()
 
 
-def holds_nan(value: Any) -> bool:
-    """Raises TypeError on an object that cannot be looked into."""
+def arrays_in(value: Any) -> Iterator[Any]:
+    """Its numbers and arrays. Raises TypeError on an object that cannot be looked into."""
     if isinstance(value, dict | list | tuple):
-        return any(map(holds_nan, value.values() if isinstance(value, dict) else value))
-    if is_dataclass(value):
-        return any(holds_nan(getattr(value, field.name)) for field in fields(value))
-    if value is None or isinstance(value, str):
-        return False
-    if not isinstance(value, Number) and not hasattr(value, "__array__"):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from arrays_in(each)
+    elif isinstance(value, str):
+        return
+    elif is_dataclass(value):
+        yield from arrays_in([getattr(value, field.name) for field in fields(value)])
+    elif isinstance(value, Number) or hasattr(value, "__array__"):
+        yield np.asanyarray(value)
+    elif value is not None:
         raise TypeError(f"a {type(value).__name__}")
-    array = np.asarray(value)
-    return bool(np.any(array != array) or np.ma.is_masked(value))
+
+
+def holds_nan(value: Any) -> bool:
+    return any(np.ma.is_masked(each) or np.any(each != each) for each in arrays_in(value))
 
 
 def private(value: T) -> T:

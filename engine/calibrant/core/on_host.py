@@ -1,20 +1,23 @@
 """A simulation study with functions that JAX cannot trace, run a replicate at a time."""
 
+import hashlib
 import pickle
+import time
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from copy import deepcopy
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
 
 from calibrant import device as devices
 from calibrant.core.blocks import reduce_block
-from calibrant.core.cache import Outcomes, ReplicateCache
+from calibrant.core.cache import ReplicateCache
 from calibrant.core.functions import (
     KEY_KIND,
     Function,
@@ -24,10 +27,11 @@ from calibrant.core.functions import (
     replicate_keys,
     require_in_range,
 )
-from calibrant.core.host_guards import holds_nan, own_global_randomness, private
+from calibrant.core.host_guards import arrays_in, holds_nan, own_global_randomness, private
 from calibrant.core.on_device import UntraceableError, pure_program, require_keyed
 from calibrant.core.program import Revision
 from calibrant.core.replicates import Driver, Reader, Replicates, Scored
+from calibrant.core.team import JOB_SECONDS, JobResult, Jobs, Team
 from calibrant.errors import InputError
 from calibrant.numerics.types import Floats
 
@@ -37,25 +41,6 @@ _TO_VARY = 1000
 
 
 Library = Literal["numpy", "jax"]
-
-
-class Team(Protocol):
-    """Other processes, each of which holds a copy of the cell."""
-
-    @property
-    def threads(self) -> int: ...
-
-    def submit(self, job: Any, failed: Callable[[Any], bool]) -> Any:
-        """A future for `OnHost.piece(job)`."""
-
-
-class _Piece(NamedTuple):
-    outcomes: Outcomes
-    errors: dict[str, str]
-
-
-def _raised(piece: _Piece) -> bool:
-    return bool(piece.errors) and bool(piece.outcomes["failed"].any())
 
 
 class _Style(NamedTuple):
@@ -83,8 +68,8 @@ class OnHost:
         """`fingerprint` hashes a function or a value, with all the code that it reaches."""
         self._study, self._params, self._key, self._device = study, params, key, device
         self._fingerprint, self._words = fingerprint, jax.random.key_data(key).tolist()
-        self.team: Team | None = None
-        """Where the replicates run, if not in this process."""
+        self._jobs: Jobs | None = None
+        self.place = "the host"
         self.errors: dict[str, str] = {}
         """By method, the text of the first exception that it raised."""
         self.broken: list[str] = []
@@ -94,13 +79,63 @@ class OnHost:
             self._draws = self._simulator()
             first = cache(lambda index: self._draws(index, 1)[0])
             self._styles = [self._style_of(method, first) for method in study.methods]
+            self._witness = self._unrounded(first(0)[0])
+        self._first = self.piece(range(1)).outcomes.tobytes()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _arrived, (self._study, self._params, self._words, self._fingerprint)
 
-    @property
-    def place(self) -> str:
-        return "a Dask cluster" if self.team else "the host"
+    def _unrounded(self, data: Any) -> str:
+        """A hash of the first replicate's data and results, which show more than a loss does."""
+        seen, digest = [data], hashlib.sha256()
+        for method, style in zip(self._study.methods, self._styles, strict=True):
+            with suppress(Exception):  # as it does in every process, and `piece` records it
+                seen.append(self._result(method, style, data, 0))
+        for each in seen:
+            with suppress(TypeError):
+                for array in (array for array in arrays_in(each) if not array.dtype.hasobject):
+                    digest.update(np.asarray(array).tobytes())
+        return digest.hexdigest()
+
+    def _state(self) -> object:
+        """Hashes of the functions and the parameters, and of all that they reach."""
+        code = [self._fingerprint(each.function) for each in self._study.functions]
+        return code, [(n, self._fingerprint(self._params[n])) for n in sorted(self._params)]
+
+    def opener(self, exact: bool) -> Callable[[], Callable[[range], JobResult]]:
+        """For another process to call. If `exact`, it must get the numbers that this one does."""
+        expected = (self._witness, self._first) if exact else None
+        return partial(self._opened, expected, np.geterr(), warnings.filters[:] if exact else [])
+
+    def _opened(
+        self, expected: object, floating: Any, filters: Any
+    ) -> Callable[[range], JobResult]:
+        def piece(indices: range) -> JobResult:
+            # A warning that is an error fails a run, so it must be one here too.
+            with np.errstate(**floating), warnings.catch_warnings():
+                warnings.filters = [*filters, *warnings.filters]
+                return self.piece(indices)
+
+        # Each copy of a generator gives the same numbers, so replicates would not be independent.
+        before = self._state()
+        if piece(range(1)).seconds < JOB_SECONDS:
+            piece(range(BLOCK))
+        if self._state() != before:
+            raise InputError(
+                "The functions keep state between replicates, such as a generator or a list, so "
+                "they need one process. Take random numbers from the argument `rng`."
+            )
+        if expected not in (None, (self._witness, self._first)):
+            raise InputError("The first replicate has other values in another process.")
+        return piece
+
+    @contextmanager
+    def served_by(self, team: Team) -> Iterator[None]:
+        self._jobs = Jobs(self.piece, team, BLOCK)
+        try:
+            yield
+        finally:
+            self._jobs.close()
 
     def _own_params(self) -> Params:
         return {name: private(value) for name, value in self._params.items()}
@@ -128,10 +163,14 @@ class OnHost:
         require_keyed(self._study, self._key, self._params)
         batched = jax.jit(Revision(jax.vmap(draw, (None, 0))))
 
+        @lru_cache(maxsize=1)
+        def block(number: int) -> Any:
+            indices = np.arange(number * BLOCK, (number + 1) * BLOCK, dtype=np.uint32)
+            return jax.device_get(batched(self._key, indices))
+
         def draws(first: int, size: int) -> list[Any]:
-            indices = np.arange(first, first + max(size, BLOCK), dtype=np.uint32)
-            batch = jax.device_get(batched(self._key, indices))
-            return [jax.tree.map(itemgetter(at), batch) for at in range(size)]
+            places = (divmod(index, BLOCK) for index in range(first, first + size))
+            return [jax.tree.map(itemgetter(at), block(number)) for number, at in places]
 
         return draws
 
@@ -228,8 +267,8 @@ class OnHost:
             raise InputError("A measure's shape differs between runs. Give it one fixed shape.")
         return row
 
-    def piece(self, indices: range) -> _Piece:
-        first, size = indices.start, len(indices)
+    def piece(self, indices: range) -> JobResult:
+        first, size, began = indices.start, len(indices), time.perf_counter()
         methods = list(zip(self._study.methods, self._styles, strict=True))
         seen = np.zeros(size, outcome_type(len(methods), len(self.columns)))
         with own_global_randomness() as self._seed:
@@ -241,14 +280,11 @@ class OnHost:
                     seen["values"][at, place] = self._row(method, style, drawn, first + at)
         seen["failed"] = np.isnan(seen["values"]).any(axis=(1, 2))
         require_in_range(self.columns, seen["values"])
-        return _Piece(seen, dict(self.errors))
+        return JobResult(seen, dict(self.errors), time.perf_counter() - began)
 
-    def _work(self, total: int, first: int, size: int) -> Scored:
-        wanted = range(first, min(first + size, total))
-        if not self.team:
-            return Scored(self.piece(wanted).outcomes, None)
-        jobs = (wanted[at : at + BLOCK] for at in range(0, len(wanted), BLOCK))
-        pieces = [future.result() for future in [self.team.submit(job, _raised) for job in jobs]]
+    def _work(self, total: int, first: int, _: int) -> Scored:
+        assert self._jobs
+        pieces = list(self._jobs.pieces(first, total))
         for piece in pieces:
             self.errors = piece.errors | self.errors
         return Scored(np.concatenate([piece.outcomes for piece in pieces]), None)
@@ -257,15 +293,11 @@ class OnHost:
         """Each replicate's values. `saving` is a folder for them, and what else they depend on."""
         dtype, saved = outcome_type(len(self._study.methods), len(self.columns)), None
         if saving:
-            code = [each.function for each in self._study.functions]
-            given = [(name, self._fingerprint(self._params[name])) for name in sorted(self._params)]
             # The first replicate vouches for what a hash cannot see, such as the files they load.
-            first = self.piece(range(1)).outcomes.tobytes()
-            terms = saving[1], list(map(self._fingerprint, code)), given, self._words, first
+            terms = saving[1], self._state(), self._words, self._first
             saved = ReplicateCache(saving[0], terms, dtype)
-        # A few blocks for each thread, so that few wait for the slowest.
-        size, work = BLOCK * (4 * self.team.threads if self.team else 1), partial(self._work, total)
-        return Reader(Replicates(Driver(self._device, size, size), work, dtype, size), saved)
+        driver, work = Driver(self._device, BLOCK, BLOCK), partial(self._work, total)
+        return Reader(Replicates(driver, work, dtype, BLOCK), saved)
 
     def blocks(
         self, total: int, saving: tuple[Path, object] | None

@@ -16,8 +16,8 @@ from calibrant.runners.external import external
 from calibrant.runners.resolve import built_in_named, names_built_in, resolve
 from calibrant.runners.sandbox import Place
 from calibrant.runners.workers.arguments import arguments
+from calibrant.runners.workers.crew import SETTINGS as ENVIRONMENT
 from calibrant.runners.workers.inside import exchange
-from calibrant.runners.workers.method import SETTINGS as ENVIRONMENT
 from calibrant.runners.workers.method import ExternalMethod
 from calibrant.runners.workers.recipe import followed
 from calibrant.runners.workers.script import script_form

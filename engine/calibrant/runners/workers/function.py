@@ -46,19 +46,41 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.modules.add(sys.modules.get(value.__module__))
 
 
+UNPICKLABLE = pickle.PicklingError, TypeError, ValueError, RuntimeError
+
+
+def _dumped(value: Any, by_value: set[Any]) -> tuple[bytes, set[ModuleType]]:
+    """The pickle, which holds the user's modules among `by_value`, and all that it draws on."""
+    pickler = _Pickler(code := io.BytesIO())
+    with ExitStack() as stack:
+        for module in (each for each in by_value if _own_file(each)):
+            if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        pickler.dump(value)
+    return code.getvalue(), {each for each in pickler.modules if each and _own_file(each)}
+
+
 def _pickled(function: Callable[..., Any], module: Any) -> tuple[bytes, list[Path]]:
     """The pickle, and the files of the user's other modules, which a worker imports by name.
 
     The function's own module goes by value, so that the hash covers its code and not its name.
     """
-    pickler = _Pickler(code := io.BytesIO())
-    with ExitStack() as stack:
-        if _own_file(module) and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
-            cloudpickle.register_pickle_by_value(module)
-            stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        pickler.dump(function)
-    files = filter(None, map(_own_file, pickler.modules - {module}))
-    return code.getvalue(), sorted(filter(Path.is_file, files))
+    code, modules = _dumped(function, {module})
+    files = filter(None, map(_own_file, modules - {module}))
+    return code, sorted(filter(Path.is_file, files))
+
+
+def snapshot(value: Any) -> bytes:
+    """A pickle with all of the user's code that `value` reaches, as it now is in memory."""
+    held: set[ModuleType] = set()
+    while True:
+        code, modules = _dumped(value, held)
+        imported = {each for each in modules if sys.modules.get(each.__name__) is each}
+        theirs = {each for each in imported if each.__name__.partition(".")[0] != "calibrant"}
+        if theirs <= held:
+            return code
+        held |= theirs
 
 
 def _digest(code: bytes, imported: list[Path]) -> str:
@@ -73,7 +95,7 @@ def fingerprint(value: Any) -> str:
     inner = value.func if isinstance(value, partial) else value
     try:
         return _digest(*_pickled(value, sys.modules.get(getattr(inner, "__module__", ""))))
-    except (pickle.PicklingError, TypeError, ValueError, RuntimeError):
+    except UNPICKLABLE:
         return uuid4().hex
 
 
@@ -86,7 +108,7 @@ def function_form(function: Callable[..., Any]) -> Form:
         raise InputError(f"'{name}' must take (data, samples): {error}.") from error
     try:
         code, imported = _pickled(function, sys.modules.get(inner.__module__))
-    except (pickle.PicklingError, TypeError, ValueError, RuntimeError) as error:
+    except UNPICKLABLE as error:
         raise InputError(
             f"'{name}' uses an object that cannot be sent to a worker: {error}. "
             "Make that object inside the function."

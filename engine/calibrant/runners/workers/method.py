@@ -1,9 +1,8 @@
 """An outside method: its workers, from their start to their end."""
 
 import hashlib
-import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,28 +13,14 @@ from calibrant.methods.batched import with_params
 from calibrant.methods.protocol import Identity
 from calibrant.methods.table import Tables
 from calibrant.runners.sandbox import Host, Place, require, scratch_folder
-from calibrant.runners.workers.inside import exchange
+from calibrant.runners.workers.crew import started
 from calibrant.runners.workers.parameters import bound
 from calibrant.runners.workers.pool import Pool
 from calibrant.runners.workers.surroundings import surroundings
 from calibrant.runners.workers.task import Draw, Task
-from calibrant.runners.workers.worker import Worker
 from calibrant.study import Study
 
 Fingerprint = tuple[tuple[str, str], ...]
-
-INSIDE = Path(exchange.__file__).parent
-THREAD_SETTINGS = (
-    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
-    *("NUMBA_NUM_THREADS", "NUMEXPR_NUM_THREADS", "LOKY_MAX_CPU_COUNT", "POLARS_MAX_THREADS"),
-    *("MC_CORES", "BIOCPARALLEL_WORKER_NUMBER"),
-)
-SETTINGS = {
-    "MPLBACKEND": "agg",
-    "PYTHONHASHSEED": "0",
-    "PYTHONUNBUFFERED": "1",
-    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-}
 
 
 @dataclass(frozen=True)
@@ -114,24 +99,12 @@ class ExternalMethod:
 
     @contextmanager
     def prepare(self, study: Study, level: float) -> Iterator[Pool]:
-        with ExitStack() as stack:
-            template, task = stack.enter_context(self._laid_out(study))
-            root, workers = template.parent, self.workers or cores()
-            (template / "task").write_bytes(exchange.encode(task.orders))
-            program = "worker.R" if self.form.in_r else "worker.py"
-            shutil.copyfile(INSIDE / program, template / program)
-            shutil.copyfile(INSIDE / "exchange.py", template / "calibrant_exchange.py")
-            threads = str(max(1, cores() // workers))
-            environment = {**SETTINGS, **dict.fromkeys(THREAD_SETTINGS, threads)}
-            environment["CALIBRANT_LEVEL"] = repr(float(level))
-            team = []
-            for folder in (root / str(number) for number in range(workers)):
-                interpreter = "Rscript" if self.form.in_r else self.place.python
-                command = (interpreter, str(folder / "given" / program))
-                worker = Worker(self.place, command, environment, template, folder)
-                team.append(stack.enter_context(closing(worker)))
-            pool = Pool(Tables(study, level), task, team, self.timeout)
-            stack.callback(pool.close)
+        count, environment = self.workers or cores(), {"CALIBRANT_LEVEL": repr(float(level))}
+        with (
+            self._laid_out(study) as (template, task),
+            started(self.place, template, task.orders, count, environment, self.form.in_r) as crew,
+        ):
+            pool = Pool(Tables(study, level), task, crew, self.timeout)
             pool.require_reading(Draw(study.x, None))
             yield pool
 

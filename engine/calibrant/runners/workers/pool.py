@@ -2,10 +2,8 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
 
 import jax
 import numpy as np
@@ -13,9 +11,10 @@ import numpy as np
 from calibrant.errors import InputError
 from calibrant.methods.protocol import Batch, Draws, Result
 from calibrant.methods.table import TableError, Tables
+from calibrant.runners.workers.crew import Crew
 from calibrant.runners.workers.project import mirrored
 from calibrant.runners.workers.task import Draw, Task
-from calibrant.runners.workers.worker import RunError, Worker
+from calibrant.runners.workers.worker import RunError
 
 FIRST_SECONDS = 3600
 LATER_FACTOR = 10
@@ -38,41 +37,34 @@ def seeded(draws: Draws) -> Iterator[tuple[Draw, int]]:
 class Pool:
     """Without a `timeout`, the first run that succeeds sets the time limit for the rest."""
 
-    def __init__(self, tables: Tables, task: Task, team: list[Worker], timeout: float | None):
-        self._task, self._team, self._timeout = task, team, timeout
-        self._tables = tables
-        self._threads = ThreadPoolExecutor(len(team))
-        self._idle: SimpleQueue[Worker] = SimpleQueue()
-        for worker in team:
-            self._idle.put(worker)
+    def __init__(self, tables: Tables, task: Task, crew: Crew, timeout: float | None):
+        self._tables, self._task, self._crew, self._timeout = tables, task, crew, timeout
 
     @property
     def workers(self) -> int:
-        return len(self._team)
+        return len(self._crew)
 
     def one(self, draw: Draw, seed: int, without: Sequence[Path] = ()) -> Result | str:
         """One run on an idle worker: its result, or why it failed."""
-        worker = self._idle.get()
         try:
-            self._task.give(draw, worker.given)
-            for path in without:
-                (worker.given / "tree" / mirrored(path)).unlink()
-            worker.wake()
-            began = time.monotonic()
-            answer = worker.run(seed, self._timeout or FIRST_SECONDS)
+            with self._crew.idle() as worker:
+                self._task.give(draw, worker.given)
+                for path in without:
+                    (worker.given / "tree" / mirrored(path)).unlink()
+                worker.wake()
+                began = time.monotonic()
+                answer = worker.run(seed, self._timeout or FIRST_SECONDS)
             took = time.monotonic() - began
             self._timeout = self._timeout or max(LATER_SECONDS, LATER_FACTOR * took)
             return self._tables.result(self._task.read(answer))
         except (RunError, TableError) as error:
             return str(error)
-        finally:
-            self._idle.put(worker)
 
     def require_reading(self, real: Draw) -> None:
         """Show by experiment that the method uses the copies: with one taken away, it fails."""
         inputs, spared = self._task.must_read, self._task.must_spare
         before = list(map(_changed_at, spared))
-        outcomes = list(self._threads.map(partial(self.one, real, 0), inputs))
+        outcomes = list(self._crew.threads.map(partial(self.one, real, 0), inputs))
         for path, then in zip(spared, before, strict=True):
             if _changed_at(path) != then:
                 raise InputError(
@@ -88,15 +80,9 @@ class Pool:
                 )
 
     def __call__(self, draws: Draws, /) -> Batch:
-        runs = [self._threads.submit(self.one, *run) for run in seeded(draws)]
+        runs = [self._crew.threads.submit(self.one, *run) for run in seeded(draws)]
         try:
             return self._tables.batch([run.result() for run in runs])
         except BaseException:
-            self.close()
+            self._crew.close()
             raise
-
-    def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        for worker in self._team:
-            worker.close()
-        self._threads.shutdown()

@@ -8,7 +8,7 @@ from typing import Any
 
 from calibrant.errors import InputError
 from calibrant.runners.sandbox import Host, scratch_folder
-from calibrant.runners.workers.method import INSIDE, THREAD_SETTINGS
+from calibrant.runners.workers.crew import INSIDE, THREAD_SETTINGS
 from calibrant.runners.workers.pool import FIRST_SECONDS
 from calibrant.runners.workers.project import Project, absolute
 from calibrant.runners.workers.r_values import from_r, named, to_r

@@ -1,4 +1,4 @@
-"""A worker for Python scripts, functions and commands.
+"""A worker for Python scripts, functions and commands, and for a simulation study's jobs.
 
 It starts in its writable folder, beside the read-only `given`. For each line "MARK SEED" on its
 input it runs the task once in a fresh copy of `given/tree`, leaves the file `answer` or prints
@@ -15,6 +15,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -72,9 +73,19 @@ def hand_in(outputs: list[str]) -> None:
     shutil.copyfile(written[0], ANSWER)
 
 
+@lru_cache(maxsize=1)
+def opened(path: Path) -> Any:
+    """The work of a pickled opener. It holds nothing that needs closing."""
+    return pickle.loads(path.read_bytes())().__enter__()
+
+
 def run(task: exchange.Record, seed: str) -> None:
     if "function" in task:
         call(pickle.loads((GIVEN / "function").read_bytes()))
+    elif "jobs" in task:
+        opener, job = pickle.loads((GIVEN / "job").read_bytes())
+        work = opened(opener)
+        ANSWER.write_bytes(pickle.dumps(None if job is None else work(job)))
     elif "command" in task:
         words = [word.replace("{seed}", seed) for word in task["command"]]
         words = [word.replace("{level}", os.environ["CALIBRANT_LEVEL"]) for word in words]
