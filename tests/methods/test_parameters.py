@@ -94,6 +94,22 @@ def test_the_studys_own_results_are_refused_as_an_annotation(column):
         pvalues(echo.bind(given=pd.Series(getattr(own, column), values.index)))
 
 
+@pytest.mark.parametrize("route", ["bound", "in a matrix", "closed over"])
+def test_the_studys_own_results_are_refused_as_an_array(route):
+    def method(values):
+        if route == "closed over":
+            return calibrant.jax_method(lambda y, design, key: y[:, 0] * 0 + values)
+        if route == "bound":
+            return echo.bind(given=values)
+        last = calibrant.jax_method(lambda y, design, key, given: given[:, -1])
+        return last.bind(given=np.column_stack([EXPECTED, values]))
+
+    np.testing.assert_allclose(pvalues(method(EXPECTED)), EXPECTED, 1e-5)
+    own = stats.ttest_ind(STUDY.y[STUDY.x == 0], STUDY.y[STUDY.x == 1]).pvalue
+    with pytest.raises(InputError, match="follows this study's own results"):
+        pvalues(method(own))
+
+
 @pytest.mark.parametrize("spread", [0.3, 1, 3])
 def test_exact_knowledge_of_the_true_effects_is_allowed(spread):
     random = np.random.default_rng(0)

@@ -12,10 +12,13 @@ from typing import Any
 from uuid import uuid4
 
 import jax
+import numpy as np
+from numpy.typing import NDArray
 
 _REVISION = jax.make_user_context()
 _CALLS_PYTHON = re.compile(r"custom_call @\w*callback")
 _LAPACK = re.compile(r"lapack_|blas_|stablehlo\.(triangular_solve|cholesky)")
+_FLOATS = re.compile(r'dense<"0x([0-9A-F]+)"> : tensor<((?:\d+x)+)f32>')
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,14 @@ def program(function: Callable[..., Any], *arguments: Any) -> str:
 def calls_lapack(text: str) -> bool:
     """On a CPU, JAX deadlocks if every core is in a batched call to it."""
     return _LAPACK.search(text) is not None
+
+
+def constants(text: str) -> list[NDArray[np.float32]]:
+    """The arrays of floats that a program holds, if they have over 100 values."""
+    return [
+        np.frombuffer(bytes.fromhex(values), "<f4").reshape([*map(int, shape.split("x")[:-1])])
+        for values, shape in _FLOATS.findall(text)
+    ]
 
 
 def digest(text: str) -> str:

@@ -7,7 +7,7 @@ correlates with it by about 0.4 at most, and with its size by about 0.1. The stu
 still follow it closely.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ _NEAR_ZERO = 0.67
 _MOST_WITH_T, _MOST_WITH_SIZE = 0.5, 0.3
 _BY_CHANCE = 1e-6
 _FEWEST = 20
+_MOST_COLUMNS = 32
 
 
 def _follows(values: NDArray[Any], statistic: NDArray[Any]) -> float:
@@ -34,8 +35,26 @@ def _follows(values: NDArray[Any], statistic: NDArray[Any]) -> float:
     return float(abs(found.statistic)) if found.pvalue < _BY_CHANCE else 0
 
 
+def _by_feature(array: NDArray[Any], study: Study) -> Iterator[NDArray[Any]]:
+    """The vectors in it that have a value for each feature, or for each that varies."""
+    if not 0 < array.ndim <= 2 or array.size > _MOST_COLUMNS * max(array.shape):
+        return
+    for vector in np.atleast_2d(array.T if array.shape[0] > array.shape[-1] else array):
+        if len(vector) == len(study.varying):
+            yield vector[study.varying]
+        elif len(vector) == study.varying.sum():
+            yield vector
+
+
+def require_no_results(name: str, arrays: Iterable[NDArray[Any]], study: Study) -> None:
+    """Arrays without ids are annotations too, if they are as long as the features."""
+    for array in arrays:
+        for vector in _by_feature(array, study):
+            require_independent({name: vector}, study)
+
+
 def require_independent(columns: Mapping[str, NDArray[Any]], study: Study) -> None:
-    """`columns` hold a value for each varying feature."""
+    """`columns` hold a value for each varying feature, under the words that name them."""
     if not study.design.test:
         return
     model = unit_model(study)
@@ -46,8 +65,8 @@ def require_independent(columns: Mapping[str, NDArray[Any]], study: Study) -> No
         signed, size = _follows(values, t), _follows(values, np.abs(t))
         if signed > _MOST_WITH_T or size > _MOST_WITH_SIZE:
             raise InputError(
-                f"The annotation '{name}' follows this study's own results, even among features "
-                f"that show no effect (rank correlation {max(signed, size):.2f}). It would be the "
-                "same on every draw, so no draw could show the harm that it does. Take it from "
-                "other data, or compute it from `y` inside the method."
+                f"{name} follows this study's own results, even among features that show no effect "
+                f"(rank correlation {max(signed, size):.2f}). It would be the same on every draw, "
+                "so no draw could show the harm that it does. Take it from other data, or compute "
+                "it from `y` inside the method."
             )

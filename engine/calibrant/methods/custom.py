@@ -13,10 +13,11 @@ import jax
 import jax.numpy as jnp
 
 from calibrant.core.edits import forget_edited
-from calibrant.core.program import Revision, calls_lapack, digest, program
+from calibrant.core.program import Revision, calls_lapack, constants, digest, program
 from calibrant.device import on_cpu
 from calibrant.errors import InputError
 from calibrant.methods.batched import DeviceMethod, DeviceRunner, Model, model_of, with_params
+from calibrant.methods.circular import require_no_results
 from calibrant.methods.columns import result_of
 from calibrant.methods.parameters import Annotation, Arrays, parameter
 from calibrant.methods.protocol import Batch, Draws, Identity, Method, Result, Runner
@@ -131,6 +132,7 @@ class JaxMethod:
     def prepare(self, study: Study, level: float) -> Iterator[Runner]:
         model = self.model(study, level)
         text = self.program(study, model)
+        require_no_results("An array that the method's code refers to", constants(text), study)
         current = replace(self._batched, test=Revision(self._test, digest(text)))
         with current.prepare(study, level) as unchecked:
             assert isinstance(unchecked, DeviceRunner)

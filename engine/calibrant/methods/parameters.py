@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from calibrant.errors import InputError, some
-from calibrant.methods.circular import require_independent
+from calibrant.methods.circular import require_independent, require_no_results
 from calibrant.study import Study
 
 
@@ -45,6 +45,9 @@ class Arrays:
 
     def on(self, study: Study) -> Any:
         """What the function is given."""
+        require_no_results(
+            "An array that is bound to the method", jax.tree.leaves(self.values), study
+        )
         return self.values
 
     def _labels(self) -> list[str]:
@@ -95,7 +98,7 @@ class Annotation(Arrays):
         order = rows[ids.get_indexer(features)]
         aligned = jax.tree.map(lambda column: column[order], self.values)
         named = aligned if isinstance(aligned, dict) else {self.name: aligned}
-        require_independent(named, study)
+        require_independent({f"The annotation '{name}'": named[name] for name in named}, study)
         return aligned
 
 
