@@ -21,6 +21,12 @@ def test_clustering_then_testing_is_double_dipping_and_a_count_split_is_not():
     assert outcome(check("count-split", CELLS, test=None))[0] == "CERTIFY"
 
 
+def test_clustering_is_convicted_on_logged_counts_too():
+    logs = np.log1p(CELLS[0] / CELLS[0].sum() * 1e4)
+    verdict = check("cluster-test", (logs, CELLS[1]), test=None)
+    assert outcome(verdict) == ("REVISE", "double-dipping")
+
+
 def cells(gradient=0.0, apart=0.0):
     rng = np.random.default_rng(0)
     position = gradient * rng.normal(size=200), apart * (np.arange(200) < 70)

@@ -2,7 +2,8 @@
 
 This is the negative control. The nulls are approximate, most of all in tiny studies. A conviction
 needs a known-sound method to pass on the same draws, or to do clearly better. A method that finds
-its own groups also needs counts: one population of logs with many zeros cannot be drawn faithfully.
+its own groups also needs counts: one population of logs with many zeros cannot be drawn faithfully
+unless the counts behind them can be recovered.
 
 Fix: judge the reported rates yourself, give the raw counts, or collect more samples.
 """
@@ -11,6 +12,7 @@ import numpy as np
 
 from calibrant.findings.finding import Fault, Finding
 from calibrant.findings.inflation import Inflation, percent
+from calibrant.nulls.transformed import counts_behind
 
 FAULT = Fault("untrusted-null", "ESCALATE", turn=10)
 
@@ -28,7 +30,7 @@ def explain(inflation: Inflation) -> Finding | None:
     study = inflation.study
     if study.design.test or study.kind != "continuous":
         return None
-    if (share := np.mean(study.y == study.y.min())) < 0.05:
+    if (share := np.mean(study.y == study.y.min())) < 0.05 or counts_behind(study):
         return None
     return FAULT(
         f"{inflation.statement} But {share:.0%} of the matrix sits at its lowest value, "

@@ -25,10 +25,9 @@ def family_of(study: Study) -> Family:
         from calibrant.nulls.traits import Traits
 
         return Traits(study)
-    if not study.design.test:
-        return Population(study)
     if study.design.threshold:
         return Threshold(study)
-    kind = Levels if study.pairwise else Replacement
+    tested = Levels if study.pairwise else Replacement
+    kind = tested if study.design.test else Population
     found = counts_behind(study)
     return Transformed(study, kind(found[0]), found[1]) if found else kind(study)

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from calibrant.methods.cluster import FEATURE_SPLIT
 from calibrant.methods.protocol import Draws
 from calibrant.nulls import signal
 from calibrant.nulls.family import Family
@@ -79,13 +80,19 @@ def _transformed(
 class Transformed(Family):
     """The nulls of the counts. A planted effect has no one size on the matrix's scale."""
 
-    follows_sheet = True
-
     def __init__(self, study: Study, counts: Family, transform: Transform) -> None:
         self.study, self._counts, self._transform = study, counts, transform
         self.claims = tuple(claim for claim in counts.claims if claim != "coverage")
-        self.names, self.reference = self._counts.names, self._counts.reference
-        self.noise_ratio, self.curved = self._counts.noise_ratio, self._counts.curved
+        self.names, self.follows_sheet = counts.names, counts.follows_sheet
+        self.reference = counts.reference if study.design.test else FEATURE_SPLIT
+        self.noise_ratio, self.curved = counts.noise_ratio, counts.curved
+
+    def operating(self, found: bool) -> signal.Name:
+        return self._counts.operating(found)
+
+    def correlated(self) -> Family | None:
+        counts = self._counts.correlated()
+        return counts and Transformed(self.study, counts, self._transform)
 
     def draw(
         self, null: str, planting: signal.Name, key: jax.Array, indices: NDArray[np.int32]
