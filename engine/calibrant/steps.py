@@ -14,6 +14,7 @@ This is `voom`:
         return steps.moderated_t(fit, tested=steps.varies(y, design))
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -24,23 +25,27 @@ from jax.typing import ArrayLike
 from calibrant.errors import InputError
 from calibrant.evidence import multiplicity
 from calibrant.evidence.arrays import require
-from calibrant.methods import limma, normalise
+from calibrant.methods import limma, normalise, questions
 from calibrant.methods.batched import DeviceMethod, Model
-from calibrant.methods.columns import Columns, columns_of
+from calibrant.methods.columns import Columns, columns_of, result_of
 from calibrant.methods.moderation import Prior, fit_prior
 from calibrant.methods.wald import wald
 from calibrant.numerics import linear
-from calibrant.numerics.tails import NORMAL, log_p_of_t
+from calibrant.numerics.tails import NORMAL, log_p_of_f, log_p_of_t
 from calibrant.runners.resolve import built_in_named
 
 __all__ = [
     "LinearFit",
     "Prior",
     "adjust",
+    "beyond",
     "built_in",
+    "by_contrast",
+    "f_test",
     "library_sizes",
     "linear_fit",
     "log_pvalue",
+    "log_pvalue_of_f",
     "log_scale",
     "moderated_t",
     "size_factors",
@@ -120,10 +125,10 @@ def voom_weights(y: ArrayLike, design: Model) -> tuple[jax.Array, jax.Array]:
 class LinearFit(NamedTuple):
     """One linear model per feature."""
 
-    estimate: jax.Array
-    """The coefficient of the tested variable."""
-    unscaled: jax.Array
-    """The estimate's variance per unit of residual variance."""
+    coefficients: jax.Array
+    """Tested columns by features. Of a joint test, each level's effect against the reference."""
+    covariance: jax.Array
+    """Theirs per unit of residual variance: columns by columns by features."""
     variance: jax.Array
     """The residual variance."""
     residuals: jax.Array
@@ -132,9 +137,25 @@ class LinearFit(NamedTuple):
     """The residual degrees of freedom: one number, or each feature's if values are missing."""
 
     @property
+    def estimate(self) -> jax.Array:
+        """The effect of the tested variable. Of several levels, the largest between any two."""
+        return questions.widest_difference(self.coefficients)
+
+    @property
+    def unscaled(self) -> jax.Array:
+        """The estimate's variance per unit of residual variance."""
+        if len(self.coefficients) > 1:
+            raise InputError("A fit of several levels has no one standard error. Use steps.f_test.")
+        return self.covariance[0, 0]
+
+    @property
     def standard_error(self) -> jax.Array:
         """The estimate's, without moderation."""
         return jnp.sqrt(self.variance * self.unscaled)
+
+
+def _plain(fit: LinearFit) -> linear.Fit:
+    return linear.Fit(fit.coefficients, fit.covariance, fit.variance, fit.residuals.T)
 
 
 def _adjusting_for(covariates: ArrayLike, design: Model) -> Model:
@@ -169,11 +190,13 @@ def linear_fit(
         covariates: Further columns to adjust for, such as estimated factors: samples by columns.
             None may be determined by the design and the others.
     """
+    if design.contrasts:
+        raise InputError("The design has several contrasts. Fit each inside steps.by_contrast.")
     matrix = _by_sample(values, design)
     design = design if covariates is None else _adjusting_for(covariates, design)
     if weights is None:
         fit, df = limma.linear_fit(matrix, design)
-        return LinearFit(fit.estimate, fit.unscaled, fit.variance, fit.residuals.T, df)
+        return LinearFit(*fit[:3], fit.residuals.T, df)
     if design.gaps:
         raise InputError("A weighted fit needs a complete matrix, and this one has missing values.")
     weights = jnp.asarray(weights, jnp.float32)
@@ -183,8 +206,8 @@ def linear_fit(
             f"not {weights.shape}."
         )
     each = jnp.broadcast_to(weights, matrix.T.shape).T
-    fit = linear.least_squares(matrix, design.basis, design.x, each)
-    return LinearFit(fit.estimate, fit.unscaled, fit.variance, fit.residuals.T, design.residual_df)
+    fit = limma.weighted_fit(matrix, design, each)
+    return LinearFit(*fit[:3], fit.residuals.T, design.residual_df)
 
 
 def variance_prior(
@@ -205,14 +228,15 @@ def variance_prior(
 def moderated_t(fit: LinearFit, *, tested: ArrayLike, trend: ArrayLike | None = None) -> Columns:
     """The moderated t-test of `limma` and `voom`, with the columns of `t_test`.
 
+    On a fit of several levels it is the moderated F-test, with the columns of `f_test`.
+
     Args:
         fit: From `linear_fit`.
         tested: Which features to test, as from `varies`. The others inform no prior.
         trend: As in `variance_prior`. `limma-trend` gives the mean of the logs.
     """
-    plain = linear.Fit(fit.estimate, fit.unscaled, fit.variance, fit.residuals.T)
     along = None if trend is None else jnp.asarray(trend)
-    return columns_of(limma.moderated(plain, fit.df, jnp.asarray(tested, bool), along))
+    return columns_of(limma.moderated(_plain(fit), fit.df, jnp.asarray(tested, bool), along))
 
 
 def t_test(estimate: ArrayLike, standard_error: ArrayLike, df: ArrayLike = NORMAL) -> Columns:
@@ -226,6 +250,42 @@ def t_test(estimate: ArrayLike, standard_error: ArrayLike, df: ArrayLike = NORMA
     return columns_of(wald(jnp.asarray(estimate), jnp.asarray(standard_error), jnp.asarray(df)))
 
 
+def f_test(fit: LinearFit) -> Columns:
+    """The F-test of any difference among the levels: `log_pvalue` and `estimate`.
+
+    Args:
+        fit: From `linear_fit`. A NaN variance means not tested.
+    """
+    return columns_of(questions.f_test(_plain(fit), fit.df))
+
+
+def beyond(table: Columns, threshold: float) -> Columns:
+    """Turn a t-test into one of an effect larger than a threshold (McCarthy and Smyth 2009).
+
+    Args:
+        table: With the columns of `t_test`.
+        threshold: The largest effect that is null: `design.threshold`. Zero changes nothing.
+    """
+    if not threshold:
+        return table
+    if set(table) != {"log_pvalue", "estimate", "standard_error", "df"}:
+        raise InputError(f"'beyond' needs the columns of t_test alone, not {sorted(table)}.")
+    return columns_of(questions.beyond(result_of(table, len(table["estimate"])), threshold))
+
+
+def by_contrast(test: Callable[[Model], Any], design: Model) -> Any:
+    """Run a test on each of the design's contrasts, and join its results end to end.
+
+    Adjust the p-values afterwards, or leave that to Calibrant: the contrasts are one family.
+
+    Args:
+        test: From the design of one contrast, in which the other levels are covariates, to
+            p-values or a dict of columns.
+        design: The method's design. If it has one contrast only, this is `test(design)`.
+    """
+    return questions.all_contrasts(test, design) if design.contrasts else test(design)
+
+
 def log_pvalue(statistic: ArrayLike, df: ArrayLike = NORMAL) -> jax.Array:
     """The natural log of a two-sided p-value, which stays finite where float32 would give zero.
 
@@ -234,6 +294,17 @@ def log_pvalue(statistic: ArrayLike, df: ArrayLike = NORMAL) -> jax.Array:
         df: The degrees of freedom, 1 or more. By default the statistic is normal.
     """
     return log_p_of_t(jnp.asarray(statistic, jnp.float32), jnp.asarray(df, jnp.float32))
+
+
+def log_pvalue_of_f(statistic: ArrayLike, tested_df: int, df: ArrayLike = NORMAL) -> jax.Array:
+    """The natural log of the upper tail of F.
+
+    Args:
+        statistic: An F statistic. For a chi-square, give it divided by `tested_df`.
+        tested_df: The numerator's degrees of freedom, such as `design.tested_df`.
+        df: The denominator's, 1 or more. By default they are infinite, as for a chi-square.
+    """
+    return log_p_of_f(jnp.asarray(statistic, jnp.float32), tested_df, jnp.asarray(df, jnp.float32))
 
 
 def adjust(
@@ -283,5 +354,8 @@ def built_in(name: str, y: ArrayLike, design: Model, key: jax.Array) -> Any:
         raise InputError(f"'{name}' needs a complete matrix, and this one has missing values.")
     if (method.needs_groups or not method.takes_formula) and design.sizes is None:
         raise InputError(f"'{name}' compares two groups, and the tested variable is a number.")
-    result = method.test(design.measured(_by_sample(y, design)), design, key, **method.params)
+    asked = {"joint": design.joint, "contrast": design.contrasts, "threshold": design.threshold}
+    if why := method.misfit_to([question for question, given in asked.items() if given]):
+        raise InputError(f"'{name}' {why}.")
+    result = method.bound(design)(_by_sample(y, design), design, key)
     return columns_of(result) if result.auc is None else result.auc

@@ -44,7 +44,11 @@ def test_weighted_fits_match_float64(columns):
             np.linalg.inv(matrix.T @ matrix)[-1, -1],
             squares[0] / (30 - columns),
         )
-        np.testing.assert_allclose([field[feature] for field in fit[:3]], wanted, rtol=2e-3)
+        np.testing.assert_allclose(
+            [field[feature] for field in (fit.estimate, fit.unscaled, fit.variance)],
+            wanted,
+            rtol=2e-3,
+        )
 
 
 def test_lowess_matches_statsmodels_despite_outliers():
@@ -70,7 +74,7 @@ def test_weighted_fits_and_leverages(columns):
     rng = np.random.default_rng(0)
     matrix, y = rng.standard_normal((600, columns)), rng.standard_normal((600, 50))
     weights = rng.uniform(0.1, 2, y.shape)
-    both = jax.jit(lambda x, y, w: (linear.weighted(x, y, w).value, *linear.leverages(x, w)))
+    both = jax.jit(lambda x, y, w: (linear.weighted(x, y, w)[0], *linear.leverages(x, w)))
     with jax.default_matmul_precision("highest"):
         found = both(matrix, y, weights)
     for feature in (0, 49):

@@ -106,7 +106,7 @@ def _plain_analyses(y: jax.Array, x: jax.Array, plain: jax.Array, full: jax.Arra
         ignored, modelled = (least_squares(y, basis, x) for basis in (plain, full))
     df, fewer = (len(x) - basis.shape[1] - 1 for basis in (plain, full))
     corrected = modelled._replace(
-        unscaled=ignored.unscaled, variance=modelled.variance * fewer / df
+        covariance=ignored.covariance, variance=modelled.variance * fewer / df
     )
 
     def log_p(fit: Fit, df: int) -> jax.Array:

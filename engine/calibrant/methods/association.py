@@ -183,6 +183,7 @@ def _mixed(study: Study, model: Model, key: None, loco: bool = True) -> Panel:
 class Association(DeviceMethod):
     test: Callable[..., Any]
     """Runs once, on the study and with no key, and returns the `Panel` that each batch scans."""
+    one_contrast: bool = True
 
     def _misfit(self, study: Study) -> str | None:
         if study.kind != "genotypes":

@@ -2,7 +2,7 @@
 
 import hashlib
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -20,7 +20,7 @@ from calibrant.methods.model import Model as Model
 from calibrant.methods.model import model_of as model_of
 from calibrant.methods.pooling import pooling_of
 from calibrant.methods.protocol import Batch, Draws, Identity, Result, Runner
-from calibrant.methods.questions import all_contrasts
+from calibrant.methods.questions import PerContrast, all_contrasts
 from calibrant.methods.sparse_draws import SparseDraw
 from calibrant.study import Study
 from calibrant.study.covariates import covariates, estimable
@@ -84,10 +84,12 @@ class _Bound:
     def __call__(self, y: jax.Array, model: Model, key: jax.Array) -> Result:
         y = y if self.as_given else model.measured(y)
 
-        def test(model: Model) -> Result:
+        def test(model: Model, y: Any = y) -> Result:
             return self.test(y, model, key, **dict(self.params))
 
-        return all_contrasts(test, model) if self.by_contrast else test(model)
+        if not self.by_contrast:
+            return test(model)
+        return all_contrasts(test, model, *(y if isinstance(y, PerContrast) else ()))
 
 
 def with_params(name: str, params: Mapping[str, Any]) -> str:
@@ -98,7 +100,8 @@ def with_params(name: str, params: Mapping[str, Any]) -> str:
 def _answering(question: str) -> list[str]:
     from calibrant.methods import built_in
 
-    return [name for name, each in built_in().items() if question in (*each.answers, each.needs)]
+    sound = (each for each in built_in().values() if not each.description.startswith("Flawed"))
+    return [each.name for each in sound if question in (*each.answers, each.needs)]
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,8 @@ class DeviceMethod:
     test is run on each."""
     needs: str = ""
     """The question without which it does not apply."""
+    one_contrast: bool = False
+    """Whether it cannot be run on each of a family of contrasts."""
 
     @property
     def follows_design(self) -> bool:
@@ -156,15 +161,23 @@ class DeviceMethod:
                 raise InputError(f"'{name}' takes a value like {usual!r}, not {value!r}.")
         return replace(self, params={**self.params, **params})
 
+    def misfit_to(self, questions: Sequence[str]) -> str | None:
+        """Why the method does not answer these questions."""
+        if self.needs and self.needs not in questions:
+            return f"needs --{self.needs}"
+        if self.one_contrast and "contrast" in questions:
+            return "takes one contrast at a time. Give --levels in place of --contrast"
+        for question in set(questions) - {*self.answers, self.needs, *_ANY_TEST_ANSWERS}:
+            return f"does not answer --{question}. Use one of: {some(_answering(question), 12)}"
+        return None
+
     def _misfit(self, study: Study) -> str | None:
         """Why the method does not apply to the study."""
         design = study.design
         if self.finds_groups is bool(design.test):
             return "finds its own groups. Leave out --test" if design.test else "needs --test"
-        if self.needs and self.needs not in design.questions:
-            return f"needs --{self.needs}"
-        for question in set(design.questions) - {*self.answers, self.needs, *_ANY_TEST_ANSWERS}:
-            return f"does not answer --{question}. Use one of: {some(_answering(question), 12)}"
+        if why := self.misfit_to(design.questions):
+            return why
         if self.needs_counts and study.kind != "counts":
             return (
                 "needs raw counts, and this matrix holds other values (logs, TPM or intensities). "
@@ -184,10 +197,14 @@ class DeviceMethod:
             return "needs the column to add up by: give --unit"
         return None
 
+    def bound(self, model: Model) -> Test:
+        """The test with its parameters, on the values as given, for each of the contrasts."""
+        by_contrast = bool(model.contrasts) and "contrast" not in (*self.answers, self.needs)
+        return _Bound(self.test, tuple(sorted(self.params.items())), self.as_given, by_contrast)
+
     def runner(self, study: Study, model: Model) -> Runner:
         """Override this to do once what does not depend on the draw."""
-        by_contrast = bool(model.contrasts) and "contrast" not in (*self.answers, self.needs)
-        test = _Bound(self.test, tuple(sorted(self.params.items())), self.as_given, by_contrast)
+        test = self.bound(model)
         if not (study.sparse and self.condenser):
             return DeviceRunner(test, model, study)
         model = replace(model, pooling=pooling_of(pools_of(study)))
@@ -200,8 +217,10 @@ class DeviceMethod:
         if study.sparse and not self.condenser:
             study.sparse.require_room()
         model = model_of(study, level, self.formula)
+        parts = study.pairwise if model.contrasts else (study,)
         if self.formula and (
-            model.residual_df < 1 or not estimable(covariates(study, self.formula), study.tested)
+            model.residual_df < 1
+            or not all(estimable(covariates(part, self.formula), part.tested) for part in parts)
         ):
             raise InputError(
                 f"The formula '{self.formula}' leaves nothing to estimate the effect of "

@@ -5,19 +5,24 @@ import jax.numpy as jnp
 
 from calibrant.methods.batched import DeviceMethod, Model
 from calibrant.methods.condense import Groups, group_statistics
-from calibrant.methods.limma import linear_fit, varies
+from calibrant.methods.limma import linear_fit, linear_test, varies
 from calibrant.methods.normalise import log_scale
 from calibrant.methods.protocol import Result
+from calibrant.methods.questions import beyond
 from calibrant.methods.wald import wald
 from calibrant.numerics.gaps import first_seen
 
 
+def _has_error(estimate: jax.Array, variance: jax.Array) -> jax.Array:
+    """Rounding leaves a trace of variance where there is none."""
+    return variance > (1e-5 * estimate) ** 2
+
+
 def _t_test(
-    varying: jax.Array, estimate: jax.Array, variance: jax.Array, df: jax.Array | float
+    varying: jax.Array, estimate: jax.Array, variance: jax.Array, df: jax.Array, model: Model
 ) -> Result:
-    # Rounding leaves a trace of variance where there is none.
-    tested = varying & (variance > (1e-5 * estimate) ** 2)
-    return wald(estimate, jnp.where(tested, jnp.sqrt(variance), jnp.nan), df)
+    error = jnp.where(varying & _has_error(estimate, variance), jnp.sqrt(variance), jnp.nan)
+    return beyond(wald(estimate, error, df), model.threshold)
 
 
 def group_moments(y: jax.Array, model: Model) -> tuple[jax.Array, jax.Array, jax.Array]:
@@ -48,7 +53,7 @@ def student(y: jax.Array | Groups, model: Model, key: jax.Array) -> Result:
     difference, squares, sizes, varying = _groups(y, model)
     df = sizes[0] + sizes[1] - 2
     variance = (squares[0] + squares[1]) / df * (1 / sizes[0] + 1 / sizes[1])
-    return _t_test(varying & (df > 0), difference, variance, df)
+    return _t_test(varying & (df > 0), difference, variance, df, model)
 
 
 def welch(y: jax.Array | Groups, model: Model, key: jax.Array) -> Result:
@@ -57,12 +62,15 @@ def welch(y: jax.Array | Groups, model: Model, key: jax.Array) -> Result:
     variance = parts[0] + parts[1]
     shares = (parts / variance) ** 2 / (sizes - 1)
     varying &= (sizes[0] > 1) & (sizes[1] > 1)
-    return _t_test(varying, difference, variance, 1 / (shares[0] + shares[1]))
+    return _t_test(varying, difference, variance, 1 / (shares[0] + shares[1]), model)
 
 
 def ols(y: jax.Array, model: Model, key: jax.Array) -> Result:
     fit, df = linear_fit(log_scale(y, model), model)
-    return _t_test(varies(y, model.gaps), fit.estimate, fit.variance * fit.unscaled, df)
+    errors = _has_error(fit.coefficients, fit.variance * jnp.diagonal(fit.covariance).T)
+    tested = varies(y, model.gaps) & (errors | jnp.isnan(fit.coefficients)).all(axis=0)
+    fit = fit._replace(variance=jnp.where(tested, fit.variance, jnp.nan))
+    return beyond(linear_test(fit, df), model.threshold)
 
 
 METHODS = (
@@ -70,6 +78,7 @@ METHODS = (
         "t",
         "Student's t-test; on log CPM for counts.",
         student,
+        answers=("threshold",),
         takes_formula=False,
         condenser=group_statistics,
         takes_gaps=True,
@@ -78,11 +87,16 @@ METHODS = (
         "welch",
         "Welch's t-test; on log CPM for counts.",
         welch,
+        answers=("threshold",),
         takes_formula=False,
         condenser=group_statistics,
         takes_gaps=True,
     ),
     DeviceMethod(
-        "ols", "Linear regression per feature; on log CPM for counts.", ols, takes_gaps=True
+        "ols",
+        "Linear regression per feature; on log CPM for counts.",
+        ols,
+        answers=("joint", "threshold"),
+        takes_gaps=True,
     ),
 )

@@ -68,12 +68,14 @@ METHODS = (
         """A diagonal discriminant on the best `features` (20), selected inside five folds of whole
         units. For --claim auc.""",
         classify,
+        one_contrast=True,
         needs_groups=True,
     ),
     DeviceMethod(
         "classify-leaky",
         "Flawed: `classify` with its features selected on all samples, before the folds.",
         classify_leaky,
+        one_contrast=True,
         needs_groups=True,
     ),
 )

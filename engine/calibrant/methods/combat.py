@@ -5,6 +5,7 @@ and that their error falls on the groups wherever batches are uneven (Nygaard et
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +16,7 @@ from calibrant.methods.batched import DeviceMethod, Model, model_of
 from calibrant.methods.classical import ols
 from calibrant.methods.normalise import log_scale
 from calibrant.methods.protocol import Result, Runner
+from calibrant.methods.questions import all_contrasts
 from calibrant.numerics.linear import total
 from calibrant.study import Study
 from calibrant.study.covariates import independent
@@ -89,9 +91,10 @@ def correct(y: jax.Array, member: jax.Array, protected: jax.Array) -> jax.Array:
 
 def combat(y: jax.Array, model: Model, key: jax.Array) -> Result:
     assert isinstance(model, _BatchModel)
-    protected = jnp.column_stack([model.protected, model.x])
+    protected = jnp.column_stack([model.protected, model.tested])
     corrected = correct(log_scale(y, model), model.member, protected)
-    return ols(corrected, replace(model, counts=False), key)
+    test, model = partial(ols, corrected, key=key), replace(model, counts=False)
+    return all_contrasts(test, model) if model.contrasts else test(model)
 
 
 def _batch_of(study: Study) -> str | None:
@@ -132,6 +135,7 @@ METHODS = (
         """Flawed: parametric ComBat on the first factor of --adjust, with the tested variable
         protected, then `ols` without that factor; on log CPM for counts.""",
         combat,
+        answers=("joint", "contrast", "threshold"),
         also_in_r=True,
     ),
 )

@@ -3,12 +3,14 @@
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from calibrant.methods.batched import Condenser
 from calibrant.methods.normalise import PRIOR_COUNT
+from calibrant.methods.questions import PerContrast
 from calibrant.methods.sparse_draws import SparseDraw
 from calibrant.numerics.types import Floats
 from calibrant.study import Study
@@ -97,12 +99,20 @@ def group_statistics(study: Study, ranked: bool = False) -> Condenser:
     table = study.sparse
     assert table is not None
 
-    def condense(x: NDArray[Any], y: SparseDraw | None) -> Groups:
-        group, counts = x.astype(np.intp), table.counts if y is None else y.matrix()
-        logs, squares, ranks, ties = group_sums(table, counts, group, study.compared, ranked)
-        means = logs / np.bincount(group, study.compared)[:, None]
+    def two_groups(second: NDArray[np.bool_], used: NDArray[np.bool_], counts: Any) -> Groups:
+        group = second.astype(np.intp)
+        logs, squares, ranks, ties = group_sums(table, counts, group, used, ranked)
+        means = logs / np.bincount(group, used)[:, None]
         ranking = None if ranks is None or ties is None else (ranks[1], ties[0])
         fields = means[1] - means[0], squares - logs * means, logs.sum(axis=0) > 0, ranking
         return Groups(*jax.device_put(fields))
+
+    def condense(x: NDArray[Any], y: SparseDraw | None) -> Groups | PerContrast:
+        counts, design = table.counts if y is None else y.matrix(), study.design
+        if not design.contrast:
+            return two_groups(x == 1, study.compared, counts)
+        pairs = design.numbered_contrasts
+        each = (two_groups(x == at[1], study.compared & np.isin(x, at), counts) for at in pairs)
+        return PerContrast(jax.tree.map(lambda *parts: jnp.stack(parts), *each))
 
     return condense

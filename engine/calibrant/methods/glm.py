@@ -7,8 +7,10 @@ import jax.numpy as jnp
 from jax import lax
 
 from calibrant.methods.batched import Model
-from calibrant.numerics.linear import extend, solve
+from calibrant.methods.questions import log_p_beyond, widest_difference
+from calibrant.numerics.linear import extend_by, solve
 from calibrant.numerics.sums import combine, pairs, sums, unpack
+from calibrant.numerics.tails import log_p_of_f
 
 STEPS = 30
 _STRIDE = 2.0
@@ -22,21 +24,35 @@ class Layout(NamedTuple):
     """What all features' models share: the means are sizes * exp(matrix @ coefficients)."""
 
     matrix: jax.Array
-    """Orthonormal columns. The tested variable is the last."""
+    """Orthonormal columns. The tested ones are last."""
     sizes: jax.Array
     """A column, with values near one."""
     to_log2: jax.Array
-    """Turns the last coefficient into a log2 fold change."""
+    """Turns the tested columns' coefficients into log2 fold changes."""
+    threshold: float = 0.0
+    """The largest of those that is null."""
 
     @classmethod
     def of(cls, model: Model, sizes: jax.Array) -> "Layout":
-        matrix, length = extend(model.basis, model.x)
-        return cls(matrix, sizes, 1 / (length * jnp.log(2)))
+        matrix, back = extend_by(model.basis, model.tested)
+        return cls(matrix, sizes, back / jnp.log(2), model.threshold)
 
     @property
-    def null(self) -> "Layout":
-        """Without the tested variable."""
-        return self._replace(matrix=self.matrix[:, :-1])
+    def tested_df(self) -> int:
+        return len(self.to_log2)
+
+    @property
+    def nulls(self) -> list["Layout"]:
+        """Without the tested columns; with a threshold, the effect is held at each sign of it."""
+        without = self._replace(matrix=self.matrix[:, : -self.tested_df])
+        if not self.threshold:
+            return [without]
+        offset = self.matrix[:, -1:] * self.threshold / self.to_log2
+        return [without._replace(sizes=self.sizes * jnp.exp(way * offset)) for way in (-1, 1)]
+
+    def estimate(self, coefficients: jax.Array) -> jax.Array:
+        """The log2 fold change; of several levels, the largest between any two."""
+        return widest_difference(combine(self.to_log2, coefficients[-self.tested_df :]))
 
     @property
     def ones(self) -> jax.Array:
@@ -123,16 +139,27 @@ def fit_counts(
 
 
 class Nested(NamedTuple):
-    """The fits with and without the tested variable."""
+    """The fit with the tested variable, and that of each of the layout's `nulls`."""
 
     estimate: jax.Array
     mean: jax.Array
-    null_mean: jax.Array
+    null_means: list[jax.Array]
 
 
 def fit_nested(
     y: jax.Array, layout: Layout, dispersion: jax.Array | float, start: jax.Array
 ) -> Nested:
     full = fit_counts(y, layout, dispersion, start)
-    null = fit_counts(y, layout.null, dispersion, layout.null.guess(y))
-    return Nested(full[-1] * layout.to_log2, layout.means(full), layout.null.means(null))
+    nulls = [null.means(fit_counts(y, null, dispersion, null.guess(y))) for null in layout.nulls]
+    return Nested(layout.estimate(full), layout.means(full), nulls)
+
+
+def log_p_of_deviance(
+    gains: jax.Array, estimate: jax.Array, layout: Layout, df: jax.Array | float
+) -> jax.Array:
+    """`gains` has a row for each of the layout's `nulls`: its excess of scaled deviance."""
+    if not layout.threshold:
+        return log_p_of_f(gains[0] / layout.tested_df, layout.tested_df, df)
+    roots = jnp.sqrt(jnp.maximum(gains, 0))
+    near = jnp.minimum(*roots) * jnp.sign(jnp.abs(estimate) - layout.threshold)
+    return log_p_beyond(near, jnp.maximum(*roots), df)

@@ -8,7 +8,7 @@ import numpy as np
 
 from calibrant.methods.pooling import Pooling, pooling_of
 from calibrant.study import Study
-from calibrant.study.covariates import covariates
+from calibrant.study.covariates import Matrix, covariates, independent
 from calibrant.study.units import units_of
 
 
@@ -42,6 +42,9 @@ class Model:
     """Whether the hypothesis is that all the levels are alike."""
     contrasts: tuple[tuple[int, int], ...] = field(default=(), metadata={"static": True})
     """For a family of contrasts, the numbers of each one's reference and alternative."""
+    aliased: tuple[int, int] = field(default=(0, 0), metadata={"static": True})
+    """How many of its levels the covariates determine, as a batch with its own control does: among
+    the samples, and among the units."""
     threshold: float = field(default=0.0, metadata={"static": True})
     """The largest effect that is null."""
 
@@ -70,20 +73,27 @@ class Model:
 
     @property
     def residual_df(self) -> int:
-        return self.basis.shape[0] - self.basis.shape[1] - self.tested_df
+        return self.basis.shape[0] - self.basis.shape[1] - self.tested_df + self.aliased[0]
+
+
+def _aliased(fixed: Matrix, tested: Matrix) -> int:
+    both = np.column_stack([fixed, tested])
+    return int(both.shape[1] - independent(both).shape[1])
 
 
 def model_of(study: Study, level: float, formula: str | None = None) -> Model:
     fixed, design = covariates(study, formula), study.design
     unit, levels = design.unit, design.levels or ()
     sizes = (int(np.sum(study.x[study.compared] == at)) for at in range(len(levels)))
+    units = units_of(study)
+    views = (fixed, study.tested), (units.covariates, units.tested)
     return Model(
         x=jax.device_put(study.x),
         compared=jax.device_put(study.compared),
         covariates=jax.device_put(fixed),
         basis=jax.device_put(np.linalg.qr(fixed)[0]),
         unit=jax.device_put(study.sheet[unit].factorize()[0] if unit else np.arange(len(fixed))),
-        pooling=pooling_of(units_of(study)),
+        pooling=pooling_of(units),
         counts=study.kind == "counts",
         level=level,
         sizes=tuple(sizes) or None,
@@ -95,5 +105,6 @@ def model_of(study: Study, level: float, formula: str | None = None) -> Model:
         else None,
         joint=design.joint,
         contrasts=design.numbered_contrasts,
+        aliased=(_aliased(*views[0]), _aliased(*views[1])) if design.contrast else (0, 0),
         threshold=float(design.threshold or 0),
     )

@@ -4,13 +4,13 @@ import jax
 import jax.numpy as jnp
 
 from calibrant.methods.batched import DeviceMethod, Model
-from calibrant.methods.glm import Layout, fit_nested
+from calibrant.methods.glm import Layout, fit_nested, log_p_of_deviance
 from calibrant.methods.limma import varies
 from calibrant.methods.normalise import library_sizes
 from calibrant.methods.protocol import Result
 from calibrant.numerics.blocks import in_blocks
 from calibrant.numerics.negative_binomial import POISSON, deviance
-from calibrant.numerics.tails import NORMAL, log_p_of_t
+from calibrant.numerics.tails import NORMAL
 
 
 def poisson_test(y: jax.Array, layout: Layout, wanted: jax.Array, rare: bool = False) -> Result:
@@ -19,11 +19,11 @@ def poisson_test(y: jax.Array, layout: Layout, wanted: jax.Array, rare: bool = F
     def test(y: jax.Array) -> jax.Array:
         fit = fit_nested(y, layout, POISSON, layout.guess(y))
         # This equals the difference of the two fits' deviances, which can each be in the millions.
-        statistic = layout.total(deviance(fit.mean, fit.null_mean, POISSON))
-        return jnp.stack([jnp.sqrt(jnp.maximum(statistic, 0)), fit.estimate])
+        gains = [layout.total(deviance(fit.mean, null, POISSON)) for null in fit.null_means]
+        return jnp.stack([*gains, fit.estimate])
 
-    root, estimate = jnp.where(wanted, in_blocks(test, y, wanted=wanted, rare=rare), jnp.nan)
-    return Result(log_p_of_t(root, NORMAL), estimate)
+    found = jnp.where(wanted, in_blocks(test, y, wanted=wanted, rare=rare), jnp.nan)
+    return Result(log_p_of_deviance(found[:-1], found[-1], layout, NORMAL), found[-1])
 
 
 def poisson(y: jax.Array, model: Model, key: jax.Array) -> Result:
@@ -37,6 +37,7 @@ METHODS = (
         """Poisson regression with TMM offsets and a likelihood ratio test, in Calibrant's own
         implementation. It ignores overdispersion.""",
         poisson,
+        answers=("joint", "threshold"),
         needs_counts=True,
     ),
 )

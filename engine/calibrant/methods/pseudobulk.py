@@ -30,6 +30,7 @@ METHODS = (
         """Sums per unit, then voom on the features with at least 5 reads per unit; paired where
         units are in both groups. Means and limma for other values.""",
         pseudobulk,
+        answers=("joint", "threshold"),
         by_unit=True,
         condenser=unit_sums,
         takes_gaps=True,

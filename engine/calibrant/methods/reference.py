@@ -98,8 +98,7 @@ def _one_contrast(y: jax.Array, model: Model) -> Result:
 def reference(y: jax.Array, model: Model, key: jax.Array) -> Result:
     if model.joint:
         return any_pair(partial(_one_contrast, y), model)
-    result = _one_contrast(y, model)
-    return beyond(result, model.threshold) if model.threshold else result
+    return beyond(_one_contrast(y, model), model.threshold)
 
 
 METHODS = (

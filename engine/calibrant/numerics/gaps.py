@@ -1,5 +1,6 @@
 """Least squares on the values that were seen. A gap is NaN, and each feature has its own gaps."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -44,12 +45,15 @@ class SeenFit(NamedTuple):
     leverage: jax.Array
     """Samples by features. Like the residuals and `pull`, it is zero in a gap."""
     pull: jax.Array
-    """Each value's weight in the estimate."""
+    """Each value's weight in the estimate of the first tested column."""
 
 
 def least_squares_on_seen(y: jax.Array, basis: jax.Array, x: jax.Array) -> SeenFit:
-    """As `least_squares`. Covariates that a feature's gaps make redundant drop out, as in R."""
-    matrix, length = extend(basis, x)
+    """As `least_squares`. Columns that a feature's gaps make redundant drop out, as in R."""
+    # The tested columns are not made orthogonal to each other, so each can drop out on its own.
+    # They are reversed, so that the first level that was seen stands in for an absent reference.
+    rests, lengths = jax.vmap(partial(extend, basis), in_axes=1)(x.reshape(len(x), -1)[:, ::-1])
+    matrix, tested = jnp.column_stack([basis, rests[:, :, -1].T]), len(lengths)
     products = pairs(matrix)
     rows, columns = jnp.triu_indices(matrix.shape[1])
 
@@ -60,15 +64,20 @@ def least_squares_on_seen(y: jax.Array, basis: jax.Array, x: jax.Array) -> SeenF
         coefficients = (inverse * (matrix.T @ y)).sum(axis=1)
         residuals = seen * (y - matrix @ coefficients)
         df = count - total(jnp.diagonal(inverse).T > 0)
-        estimable = jnp.where(inverse[-1, -1] > 0, 1, jnp.nan)
+        estimable = jnp.where(jnp.diagonal(inverse).T[-tested:] > 0, 1 / lengths[:, None], jnp.nan)
         variance = jnp.where(df > 0, total(residuals**2) / df, jnp.nan)
-        unscaled = estimable * inverse[-1, -1] / length**2
+        covariance = estimable[:, None] * inverse[-tested:, -tested:] * estimable
         leverage = products * jnp.where(rows == columns, 1, 2) @ inverse[rows, columns]
         return SeenFit(
-            Fit(estimable * coefficients[-1] / length, unscaled, variance, residuals),
+            Fit(
+                (estimable * coefficients[-tested:])[::-1],
+                covariance[::-1, ::-1],
+                variance,
+                residuals,
+            ),
             df,
             seen * leverage,
-            seen * (matrix @ inverse[-1]) / length,
+            seen * (matrix @ inverse[-1]) / lengths[-1],
         )
 
     return over_features(fit, matrix, y)

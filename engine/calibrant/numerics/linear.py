@@ -94,12 +94,44 @@ def extend(basis: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
     return jnp.column_stack([basis, rest / length]), length
 
 
+def extend_by(basis: jax.Array, columns: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """`extend` by each column in turn; also return what turns the new coefficients into theirs."""
+    lengths = []
+    for column in columns.T:
+        basis, length = extend(basis, column)
+        lengths.append(length)
+    triangle, inverse = basis[:, -len(lengths) :].T @ columns, jnp.eye(len(lengths))
+    for row in reversed(range(len(lengths))):
+        known = triangle[row, row + 1 :] @ inverse[row + 1 :]
+        inverse = inverse.at[row].set((inverse[row] - known) / lengths[row])
+    return basis, inverse
+
+
 class Fit(NamedTuple):
-    estimate: jax.Array
-    unscaled: jax.Array
-    """The estimate's variance per unit of residual variance."""
+    coefficients: jax.Array
+    """Tested columns by features. NaN where there is no estimate."""
+    covariance: jax.Array
+    """Theirs per unit of residual variance: columns by columns by features."""
     variance: jax.Array
     residuals: jax.Array
+
+    @property
+    def estimate(self) -> jax.Array:
+        """Of the last tested column."""
+        return self.coefficients[-1]
+
+    @property
+    def unscaled(self) -> jax.Array:
+        """The estimate's variance per unit of residual variance."""
+        return self.covariance[-1, -1]
+
+
+def explained(fit: Fit) -> tuple[jax.Array, jax.Array]:
+    """The sum of squares that the tested columns explain, and its degrees of freedom."""
+    known = ~jnp.isnan(fit.coefficients)
+    coefficients = jnp.where(known, fit.coefficients, 0)
+    system = jnp.where(known[:, None] & known, fit.covariance, jnp.eye(len(known))[..., None])
+    return total(coefficients * solve(system, coefficients).value), total(known)
 
 
 def over_features(work: Callable[..., T], matrix: jax.Array, *inputs: jax.Array) -> T:
@@ -109,13 +141,25 @@ def over_features(work: Callable[..., T], matrix: jax.Array, *inputs: jax.Array)
     return in_blocks(work, *inputs, wanted=jnp.ones(inputs[0].shape[1], bool))
 
 
-def weighted(matrix: jax.Array, y: jax.Array, weights: jax.Array) -> Solution:
-    """Weighted least squares, with each feature's own weights."""
+def _corner_of_inverse(system: jax.Array, size: int) -> jax.Array:
+    """Its last rows and columns."""
+    units = jnp.eye(len(system))[:, -size:, None] * jnp.ones_like(system[0, 0])
+    if len(system) > _WRITTEN_OUT:
+        return _solve_many(system, units).value[-size:]
+    return jax.vmap(lambda unit: solve(system, unit).value[-size:], in_axes=1)(units)
+
+
+def weighted(
+    matrix: jax.Array, y: jax.Array, weights: jax.Array, tested: int = 1
+) -> tuple[jax.Array, jax.Array]:
+    """Least squares with each feature's own weights, and the last coefficients' covariance."""
     products = pairs(matrix)
 
-    def fit(y: jax.Array, weights: jax.Array) -> Solution:
-        system, right = sums((products, weights), (matrix, weights * y))
-        return solve(unpack(system), right)
+    def fit(y: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Array]:
+        packed, right = sums((products, weights), (matrix, weights * y))
+        system = unpack(packed)
+        value, pivots = solve(system, right)
+        return value, 1 / pivots[None, -1:] if tested == 1 else _corner_of_inverse(system, tested)
 
     return over_features(fit, matrix, y, weights)
 
@@ -138,15 +182,20 @@ def leverages(matrix: jax.Array, weights: jax.Array) -> tuple[jax.Array, jax.Arr
 def least_squares(
     y: jax.Array, basis: jax.Array, x: jax.Array, weights: jax.Array | None = None
 ) -> Fit:
-    """Regress each feature on `x` and the orthonormal `basis`, which spans the intercept."""
-    matrix, length = extend(basis, x)
+    """Regress each feature on `x` and the orthonormal `basis`, which spans the intercept.
+
+    `x` is one tested column, or samples by several.
+    """
+    matrix, back = extend_by(basis, x.reshape(len(x), -1))
+    tested = len(back)
     y = y - y[0]  # keeps float32's digits for the differences, and a constant feature at zero
     if weights is None:
-        coefficients, precision = sums((matrix, y))[0], jnp.ones(y.shape[1])
+        coefficients = sums((matrix, y))[0]
+        covariance = (back @ back.T)[..., None] * jnp.ones(y.shape[1])
     else:
-        coefficients, pivots = weighted(matrix, y, weights)
-        precision = pivots[-1]
+        coefficients, inner = weighted(matrix, y, weights, tested)
+        covariance = jnp.einsum("ij,jkf,lk->ilf", back, inner, back)
     residuals = y - combine(matrix, coefficients)
     squares = total(residuals**2 if weights is None else weights * residuals**2)
     variance = squares / (matrix.shape[0] - matrix.shape[1])
-    return Fit(coefficients[-1] / length, 1 / (precision * length**2), variance, residuals)
+    return Fit(combine(back, coefficients[-tested:]), covariance, variance, residuals)

@@ -1,7 +1,8 @@
-"""Two-sided tail probabilities of Student's t, on the log scale.
+"""Tail probabilities of Student's t, of F and of chi-square, on the log scale.
 
 The incomplete beta function would cost more than the fit. With u^2 = df log(1 + t^2 / df), the
 remainder log p + u^2 / 2 varies slowly in u and df, so one small table holds it for all of them.
+The tail of F is that of t, or nothing, plus one positive term for every two tested columns.
 """
 
 from functools import cache
@@ -9,6 +10,7 @@ from functools import cache
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
@@ -44,3 +46,35 @@ def log_p_of_t(t: jax.Array, df: jax.Array | float) -> jax.Array:
 
     near, far = along(i * _COLUMNS + j), along((i + 1) * _COLUMNS + j)
     return jnp.minimum(near + (row - i) * (far - near) - u2 / 2, 0)
+
+
+def _log_half_step(a: jax.Array) -> jax.Array:
+    """log Gamma(a + 1/2) - log Gamma(a), by the series at a + 2. The two terms would cancel."""
+    z = a + 2
+    shift = z * (a / (a + 0.5) * (a + 1) / (a + 1.5)) ** 2
+    return jnp.log(shift) / 2 - 1 / (8 * z) + 1 / (192 * z**3)
+
+
+def log_p_of_f(f: jax.Array, tested: jax.Array | int, df: jax.Array | float) -> jax.Array:
+    """log P(F > f) on `tested` and `df` degrees of freedom. The first is a whole number.
+
+    With `NORMAL` for `df`, it is the tail of chi-square at `tested` times f. It climbs the
+    recurrence of the incomplete beta function I(a, b) in b (Abramowitz and Stegun 26.5.16).
+    """
+    squares = jnp.maximum(f * tested, 0)
+    log_p = log_p_of_t(jnp.sqrt(squares), df)
+    if isinstance(tested, int) and tested == 1:
+        return log_p
+    steps, odd = jnp.asarray(tested, jnp.int32) // 2, tested % 2 == 1
+    a = jnp.clip(df, 1, NORMAL) / 2
+    log_rest = -jnp.log1p(2 * a / squares)
+    first = jnp.where(odd, log_rest / 2 + _log_half_step(a) + np.log(2 / np.sqrt(np.pi)), 0)
+
+    def climb(step: jax.Array, state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        (log_p, term), b = state, step + odd / 2
+        log_p = jnp.where(step < steps, jnp.logaddexp(log_p, term), log_p)
+        return log_p, term + log_rest + jnp.log((a + b) / (b + 1))
+
+    start = jnp.where(odd, log_p, -jnp.inf), first - a * jnp.log1p(squares / (2 * a))
+    log_p = lax.fori_loop(0, steps.max(), climb, start)[0]
+    return jnp.where(tested > 0, jnp.minimum(log_p, 0), jnp.nan)
