@@ -16,7 +16,7 @@ LABELS = {True: [0, 1, 1, 0, 1, 1, 0, 0], False: [0.5, 1, 2, 3, 4, 2, 5, 6]}
 
 def units_with(binary):
     x = np.float32(LABELS[binary])
-    return Units(np.arange(8), x, np.ones(8, bool), BLOCK, np.ones((8, 1)), ())
+    return Units(np.arange(8), x, x[:, None], np.ones(8, bool), BLOCK, np.ones((8, 1)), ())
 
 
 def every_labelling(x):
@@ -65,7 +65,7 @@ def test_an_accelerators_form_loses_no_tie_and_counts_nothing_far_from_one(rows,
     size, error = np.abs(labels @ y), kernel.rounding(64) * ones**0.5
     thresholds = np.r_[size[0, :-1] - error, np.inf]
     tiles = np.float32(y).reshape(64, 2, -1).swapaxes(0, 1), np.float32(thresholds).reshape(2, -1)
-    problem = kernel.Problem(*tiles, None, None, None)
+    problem = kernel.Problem(*tiles, None, None, None, None)
     exceeded, maxima = jax.jit(kernel._sweep_halved)(labels, problem)
     assert (exceeded[:-1] >= (size >= size[0] - 1e-12).sum(axis=0)[:-1]).all()
     assert (exceeded <= (size >= thresholds - 2 * error).sum(axis=0)).all()
@@ -84,7 +84,8 @@ def test_it_lowers_for_accelerators_without_tf32(platform, binary):
         return kernel.tally(moved, 30, problem, binary)
 
     columns = None if binary else zeros(4, 64)
-    problem = kernel.Problem(zeros(2, 64, 16), zeros(2, 16), zeros(64, 3), zeros(64), columns)
+    fixed = zeros(64, 3), zeros(64, 1), columns, None
+    problem = kernel.Problem(zeros(2, 64, 16), zeros(2, 16), *fixed)
     blocks = Blocks(np.zeros(64, np.int32), np.arange(64))
     text = jax.export.export(jax.jit(batch), platforms=[platform])(problem, blocks).mlir_module()
     products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]

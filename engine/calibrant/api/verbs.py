@@ -1,6 +1,6 @@
 """check, compare and permute."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import zip_longest
@@ -32,6 +32,7 @@ from calibrant.api.public import verb
 from calibrant.errors import InputError
 from calibrant.evidence.multiplicity import Correction
 from calibrant.methods.custom import as_run_on
+from calibrant.methods.defined import defined, file_of
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison, side_by_side
 from calibrant.referee.parts import Parts
@@ -224,7 +225,7 @@ def permute(
     samples: Sheet = None,
     *,
     permutations: int = 9999,
-    statistic: str = "t",
+    statistic: str | Callable[..., Any] = "t",
     test: str | None = None,
     levels: Sequence[object] | None = None,
     within: Mapping[str, object] | None = None,
@@ -252,7 +253,9 @@ def permute(
 
     Args:
         permutations: How many relabellings to try. If there are fewer, all are tried.
-        statistic: "t" or "wilcoxon".
+        statistic: "t", which is F for a joint test; "wilcoxon"; or a JAX function, or FILE.py:NAME.
+            It is called as `statistic(y, x)` with features by samples and each sample's label, and
+            returns a number per feature whose absolute value grows with the effect.
 
     >>> import calibrant
     >>> from calibrant.simulate.bulk import bulk
@@ -264,8 +267,8 @@ def permute(
     study = load_study(data, samples, options, StudyOptions)
     if not study.design.test:
         raise InputError("Permuting needs the tested column: give --test.")
-    for question in study.design.questions:
-        raise InputError(f"permute does not answer --{question}.")
+    if isinstance(statistic, str) and file_of(statistic):
+        statistic = defined(statistic)
     with running(study, options) as (chosen, folder, watcher):
         permuted = permutation.permute(
             study,

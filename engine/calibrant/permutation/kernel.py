@@ -10,6 +10,7 @@ from jax import lax
 
 from calibrant.nulls.relabel import Blocks, rearrangements
 from calibrant.permutation import halved
+from calibrant.permutation.subjects import Visits
 
 Pair = tuple[jax.Array, jax.Array]
 
@@ -27,9 +28,10 @@ class Problem(NamedTuple):
     thresholds: jax.Array
     """Tiles by features: the product at which a relabelling ties with the real labels."""
     basis: jax.Array
-    direction: jax.Array
-    """The adjusted tested variable, of length one: a feature with a perfect effect."""
+    directions: jax.Array
+    """The adjusted tested columns, orthonormal: features with a perfect effect."""
     columns: jax.Array | None
+    visits: Visits | None
     weights: jax.Array | None = None
     """What each unit's label is multiplied by, if units count by their size."""
 
@@ -42,21 +44,36 @@ class Tally(NamedTuple):
     maxima: jax.Array
     """For each relabelling, its largest product over the features."""
     likeness: jax.Array
-    """For each relabelling, its product with `direction`."""
+    """For each relabelling, the root mean square of its products with `directions`."""
 
 
 def full_product(labels: jax.Array, tile: jax.Array) -> jax.Array:
     return jnp.matmul(labels, tile, precision="highest")
 
 
-def refitted_product(design: jax.Array, tile: jax.Array) -> jax.Array:
+def _squares(columns: jax.Array, tile: jax.Array) -> jax.Array:
+    """The sum of the columns' squared products. One product is held at a time."""
+
+    def add(total: jax.Array, column: jax.Array) -> tuple[jax.Array, None]:
+        return total + full_product(column, tile) ** 2, None
+
+    return lax.scan(add, full_product(columns[0], tile) ** 2, columns[1:])[0]
+
+
+def joint_product(columns: jax.Array, tile: jax.Array) -> jax.Array:
+    """With orthonormal columns, the multiple correlation, which orders relabellings as F does."""
+    return jnp.sqrt(_squares(columns, tile)) if len(columns) > 1 else full_product(columns[0], tile)
+
+
+def refitted_product(tested: int, design: jax.Array, tile: jax.Array) -> jax.Array:
     """Partial correlations of permuted residuals, found by permuting the design instead."""
+    left = 1 - _squares(design[tested:], tile)
+    return joint_product(design[:tested], tile) * lax.rsqrt(jnp.maximum(left, 1e-6))
 
-    def take_out(left: jax.Array, covariate: jax.Array) -> tuple[jax.Array, None]:
-        return left - full_product(covariate, tile) ** 2, None
 
-    left = lax.scan(take_out, 1 - full_product(design[1], tile) ** 2, design[2:])[0]
-    return full_product(design[0], tile) * lax.rsqrt(jnp.maximum(left, 1e-6))
+def reached(size: jax.Array, thresholds: jax.Array) -> Pair:
+    """Each feature's count at its threshold, and each relabelling's maximum."""
+    return (size >= thresholds).astype(jnp.float32).sum(axis=0), size.max(axis=1)
 
 
 def _reduced(
@@ -65,8 +82,7 @@ def _reduced(
     tile: jax.Array,
     thresholds: jax.Array,
 ) -> Pair:
-    size = jnp.abs(product(labels, tile))
-    return (size >= thresholds).astype(jnp.float32).sum(axis=0), size.max(axis=1)
+    return reached(jnp.abs(product(labels, tile)), thresholds)
 
 
 def sweep(reduce: Callable[..., Pair], labels: jax.Array, problem: Problem) -> Pair:
@@ -85,28 +101,55 @@ def _sweep_halved(labels: jax.Array, problem: Problem) -> Pair:
     return sweep(partial(halved.reduced, most=most), halved.doubled(labels), problem)
 
 
+def sources(moved: jax.Array, visits: Visits | None) -> jax.Array:
+    """For each relabelling and each row of the model, the row whose labels it takes."""
+    movers = moved.astype(int)
+    return movers if visits is None else visits.row[movers[:, visits.subject], visits.time]
+
+
+def relabelled(moved: jax.Array, used: int, problem: Problem) -> jax.Array:
+    """Columns by relabellings by units. Those past the first `used` only keep the shape."""
+    fixed = problem.columns
+    columns = moved[None] if fixed is None else fixed[:, sources(moved, problem.visits)]
+    return jnp.where(jnp.arange(len(moved))[:, None] < used, columns, 0)
+
+
+def without(basis: jax.Array, columns: jax.Array) -> jax.Array:
+    return columns - full_product(full_product(columns, basis), basis.T)
+
+
+def _orthonormal(columns: jax.Array) -> jax.Array:
+    """Gram-Schmidt for each relabelling. A column that those before it determine stays short."""
+
+    def step(rest: jax.Array, index: jax.Array) -> Pair:
+        unit = rest[index] / jnp.maximum(jnp.linalg.norm(rest[index], axis=1, keepdims=True), 1e-3)
+        return rest - unit * (rest * unit).sum(axis=2, keepdims=True), unit
+
+    return lax.scan(step, columns, jnp.arange(len(columns)))[1]
+
+
 @partial(jax.jit, static_argnames="binary")
 def tally(moved: jax.Array, used: int, problem: Problem, binary: bool) -> Tally:
-    """Rows of `moved` past the first `used` only keep the shape, and have products of zero."""
-    columns = moved[None] if problem.columns is None else problem.columns[:, moved.astype(int)]
-    columns = jnp.where(jnp.arange(len(moved))[:, None] < used, columns, 0)
-    labels = columns[0]
+    """Rows of `moved` past the first `used` have products of zero."""
+    columns, tested = relabelled(moved, used, problem), problem.directions.shape[1]
+    labels = columns[:tested]
     if problem.weights is not None:
         labels, binary = labels * problem.weights, False
     if not binary:
-        labels -= full_product(full_product(labels, problem.basis), problem.basis.T)
-        labels /= jnp.maximum(jnp.linalg.norm(labels, axis=1, keepdims=True), 1e-3)
-    full, refitted = (
-        partial(sweep, partial(_reduced, product)) for product in (full_product, refitted_product)
+        labels = _orthonormal(without(problem.basis, labels))
+    full, joint, refitted = (
+        partial(sweep, partial(_reduced, product))
+        for product in (full_product, joint_product, partial(refitted_product, tested))
     )
-    if binary and labels.shape[1] >= _MANY:
-        sweeps = [lax.platform_dependent(labels, problem, cpu=full, default=_sweep_halved)]
+    if binary and labels.shape[2] >= _MANY:
+        sweeps = [lax.platform_dependent(labels[0], problem, cpu=full, default=_sweep_halved)]
     else:
-        sweeps = [full(labels, problem)]
-    if problem.columns is not None:
-        sweeps.append(refitted(columns[1:], problem))
+        sweeps = [joint(labels, problem)]
+    if len(columns) > tested:
+        sweeps.append(refitted(columns[tested:], problem))
     exceeded, maxima = map(jnp.stack, zip(*sweeps, strict=True))
-    return Tally(exceeded, maxima, jnp.abs(full_product(labels, problem.direction)))
+    likeness = jnp.sqrt(_squares(labels, problem.directions).mean(axis=1))
+    return Tally(exceeded, maxima, likeness)
 
 
 @partial(jax.jit, static_argnames=("size", "binary"))

@@ -3,6 +3,7 @@
 The ranks do not depend on the labels, so they are found once and added up by unit. Wilcoxon's z is
 the correlation of ranks and labels over the samples, times the root of their number less one. With
 each unit weighted by the root of its share of the samples, that is one product per relabelling.
+For several levels, the same with the multiple correlation is the root of Kruskal and Wallis's H.
 """
 
 from dataclasses import replace
@@ -15,7 +16,7 @@ from scipy.linalg import orth
 from calibrant.errors import InputError
 from calibrant.numerics.types import Floats
 from calibrant.permutation import scheme as schemes
-from calibrant.permutation.observed import Observed, unit_sums, values_of
+from calibrant.permutation.observed import Observed, one_size, unit_sums, values_of
 from calibrant.permutation.scheme import Scheme
 from calibrant.study import Study
 
@@ -26,24 +27,23 @@ def _sizes(scheme: Scheme) -> Floats:
 
 
 def scheme_of(study: Study) -> Scheme:
-    plain = schemes.scheme_of(study, ranked=True)
-    if not plain.binary:
+    plain = schemes.scheme_of(study, "ranked")
+    if not (plain.exact and study.design.levels) or plain.visits:
         raise InputError(
-            "Wilcoxon's statistic compares two groups, and allows only adjustments that are "
-            "factors and constant within each unit. Use the t statistic."
+            "Wilcoxon's statistic compares groups, and allows only adjustments that are factors "
+            "and constant within each unit. Use the t statistic."
         )
     units, sizes = plain.units, _sizes(plain)
     weights = np.sqrt(sizes / sizes.sum())
-    basis, labels = orth(weights[:, None] * units.covariates), weights * units.x
-    rest = labels - basis @ (labels @ basis)
-    length = float(np.linalg.norm(rest))
+    basis = orth(weights[:, None] * units.covariates)
+    directions, triangle = schemes.adjusted(weights[:, None] * units.tested, basis)
     return replace(
         plain,
         basis=basis.astype(np.float32),
-        direction=(rest / length).astype(np.float32),
-        length=length,
-        size=1 / length,
-        weights=(weights / length).astype(np.float32),
+        directions=directions.astype(np.float32),
+        triangle=triangle,
+        size=float(np.linalg.norm(1 / np.diag(triangle))),
+        weights=(weights / triangle[0, 0]).astype(np.float32),
     )
 
 
@@ -69,10 +69,11 @@ def observe(study: Study, scheme: Scheme, width: int) -> Observed:
     logs, ranks, squares = by_unit(study, scheme, count)
     spread = np.sqrt(np.where(squares > 0, squares, np.nan))
     scores = (ranks - sizes * (count + 1) / 2) / root / spread
-    correlation = scheme.direction @ scores
-    estimate = np.where(squares > 0, scheme.direction @ (logs / root) / count**0.5, np.nan)
-    rows = np.vstack([estimate, correlation * (count - 1) ** 0.5, correlation, scores])
+    correlation = np.asarray(one_size(scheme.directions.T @ scores))
+    coefficients = np.where(squares > 0, scheme.directions.T @ (logs / root) / count**0.5, np.nan)
+    rows = np.vstack([correlation * (count - 1) ** 0.5, correlation, coefficients, scores])
     rows = np.pad(rows, ((0, 0), (0, -len(spread) % width)), constant_values=np.nan)
     tiles = rows.astype(np.float32).reshape(len(rows), -1, width)
-    residuals = np.nan_to_num(tiles[3:]).swapaxes(0, 1)
-    return Observed(*map(jnp.asarray, (*tiles[:3], np.ones_like(tiles[0]), residuals)))
+    coefficients, residuals = np.split(tiles[2:].swapaxes(0, 1), [len(coefficients)], axis=1)
+    parts = coefficients, *tiles[:2], np.ones_like(tiles[0]), np.nan_to_num(residuals)
+    return Observed(*map(jnp.asarray, parts))

@@ -5,19 +5,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import cycle
 from math import ceil, exp, log
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from calibrant.core.functions import name_of
 from calibrant.device import alike, current, memory, on_cpu
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import adjust
 from calibrant.nulls.relabel import blocks_of, labellings, log_labellings
-from calibrant.permutation import gaps, kernel, ranks
-from calibrant.permutation.observed import Observed, observe
+from calibrant.permutation import custom, gaps, kernel, ranks
+from calibrant.permutation.observed import Posed, observe, posed
 from calibrant.permutation.scheme import Scheme, scheme_of
 from calibrant.study import Study
 
@@ -28,6 +29,20 @@ MOST = 10**9
 
 STATISTICS = {"t": (scheme_of, observe), "wilcoxon": (ranks.scheme_of, ranks.observe)}
 
+_NAMES = {
+    ("t", True): "F",
+    ("wilcoxon", False): "Wilcoxon's z",
+    ("wilcoxon", True): "Kruskal and Wallis's H",
+}
+"""By the statistic that was asked for, and whether the test is joint."""
+
+_INEXACT = {
+    "threshold": "its null allows small effects, under which labels are not exchangeable",
+    "sets": "a relabelling removes every gene's effect, and a competitive null keeps them",
+    "event": "a relabelling also unties the features from censoring, which its null does not",
+}
+"""The questions that no relabelling answers exactly, and why."""
+
 _TILE = {"cpu": (1024, 1024), "accelerator": (2**17, 2048)}
 """Relabellings by features in one product: within a CPU's cache, or 1 GiB. An accelerator takes
 many relabellings, since drawing them costs a step per unit however many there are."""
@@ -36,9 +51,11 @@ many relabellings, since drawing them costs a step per unit however many there a
 @dataclass(frozen=True, eq=False)
 class Permuted:
     table: pd.DataFrame
-    """By feature: estimate, statistic, pvalue, padj and pvalue_maxt. NaN means not tested."""
+    """By feature, or by part and feature for several contrasts: estimate, statistic, pvalue, padj
+    and pvalue_maxt. NaN means not tested."""
     permutations: int
-    """How many were drawn; or, if `enumerated`, how many labellings exist, the real one too."""
+    """How many were drawn; or, if `enumerated`, how many labellings exist, the real one too.
+    For several contrasts, the most that any has."""
     enumerated: bool
     smallest_pvalue: float
     """The p-value that a perfect effect would get."""
@@ -52,48 +69,55 @@ def _require_whole(name: str, value: int, least: int, most: int) -> None:
         raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
-def _tile(total: int, scheme: Scheme, features: int) -> tuple[int, int]:
-    """Rows and columns of one product. Few shapes occur, so compiled programs are reused."""
+class _Counted(NamedTuple):
+    """The test of one contrast, or of one joint hypothesis."""
+
+    columns: NDArray[np.float64]
+    """Varying features by estimate, statistic, p-value and max-T."""
+    total: int
+    enumerated: bool
+    smallest: float
+
+
+def _extent(scheme: Scheme, permutations: int) -> tuple[int, bool]:
+    """How many relabellings are used, and whether those are all that there are."""
+    existing = log_labellings(scheme.movers)
+    enumerated = existing < log(permutations + 1.5)
+    return round(exp(existing)) if enumerated else int(permutations), enumerated
+
+
+def _tile(total: int, scheme: Scheme, features: int, products: int) -> tuple[int, int]:
+    """Rows and columns of one product, of which a batch holds `products` at once.
+
+    Few shapes occur, so compiled programs are reused.
+    """
     rows, columns = _TILE["cpu" if on_cpu() else "accelerator"]
     labels = 2**25 if on_cpu() or memory(current()) < 2**34 else 2**27
     each = len(scheme.units) if scheme.columns is None else scheme.columns.size
-    rows = min(rows, 1 << (total - 1).bit_length(), max(labels >> (each - 1).bit_length(), 8))
+    rows = min(rows, max(labels >> (each - 1).bit_length(), 8)) >> (products - 1).bit_length()
+    rows = min(max(rows, 1), 1 << (total - 1).bit_length())
     return rows, 16 * ceil(features / ceil(features / columns) / 16)
 
 
-def _pose(
-    observed: Observed, scheme: Scheme
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], kernel.Problem]:
-    """Each feature's estimate, statistic and threshold, and what `kernel.tally` needs."""
-    estimate, size, correlation, magnified = map(np.ravel, jax.device_get(observed[:4]))
-    # A product within rounding error of the real one ties.
-    error = scheme.size * (kernel.rounding(len(scheme.units)) + 2.0**-21 * magnified)
-    thresholds = np.where(np.isnan(correlation), np.inf, scheme.scale * np.abs(correlation) - error)
-    tiled = thresholds.reshape(observed.estimate.shape)
-    fixed = tiled, scheme.basis, scheme.direction, scheme.columns, scheme.weights
-    problem = kernel.Problem(observed.residuals, *jax.device_put(fixed))
-    return estimate / scheme.length, size, thresholds, problem
-
-
 def _batches(
-    scheme: Scheme, problem: kernel.Problem | gaps.Problem, total: int, rows: int, seed: int | None
+    scheme: Scheme, test: Posed, total: int, rows: int, seed: int | None
 ) -> Iterator[tuple[int, kernel.Tally]]:
     """Random relabellings; or, without a seed, each labelling once.
 
     They are dealt to the local devices in turn, and each works a batch ahead of the host.
     """
-    starts, fixed = range(0, total, rows), (scheme.units.x, blocks_of(scheme.units), problem)
+    movers = scheme.movers
+    starts, fixed = range(0, total, rows), (movers.x, blocks_of(movers), test.problem)
     copies = [jax.device_put(fixed, device) for device in alike(current())[: len(starts)]]
     ahead: deque[tuple[int, kernel.Tally]] = deque()
-    tally = gaps.tally if isinstance(problem, gaps.Problem) else kernel.tally
     for start, (x, blocks, problem) in zip(starts, cycle(copies)):
         labels = (
-            labellings(scheme.units, np.arange(start, start + rows))
+            labellings(movers, np.arange(start, start + rows))
             if seed is None
             else kernel.draw(np.uint32(seed), np.uint32(start), x, blocks, rows, scheme.binary)
         )
         used = min(rows, total - start)
-        ahead.append((used, tally(labels, used, problem, scheme.binary)))
+        ahead.append((used, test.tally(labels, used, problem, scheme.binary)))
         if len(ahead) > len(copies):
             yield ahead.popleft()
     yield from ahead
@@ -121,16 +145,73 @@ def _count(
     return own.max(axis=0), anywhere.max(axis=0)[np.argsort(order)], like_real
 
 
-def _notes(pvalue: pd.Series, total: int, enumerated: bool, smallest: float) -> Iterator[str]:
+def _test(
+    study: Study,
+    scheme: Scheme,
+    statistic: str | custom.Statistic,
+    permutations: int,
+    seed: int,
+    report: Callable[[int], object],
+) -> _Counted:
+    (total, enumerated), features = _extent(scheme, permutations), int(study.varying.sum())
+    products = len(scheme.triangle) ** 2 if study.has_gaps else 1
+    if callable(statistic):  # it is given all the features at once
+        products = ceil(features / _TILE["cpu" if on_cpu() else "accelerator"][1])
+    rows, width = _tile(total, scheme, features, products)
+    fit = STATISTICS["t" if callable(statistic) else statistic][1]
+    test = (
+        gaps.pose(study, scheme, width)
+        if study.has_gaps
+        else posed(fit(study, scheme, width), scheme)
+    )
+    if study.design.joint:
+        test = test._replace(estimate=np.abs(test.estimate), statistic=test.statistic**2)
+    if callable(statistic):
+        test = custom.pose(statistic, study, scheme, test.estimate)
+    if (untested := np.isinf(test.thresholds)).all():
+        raise InputError("The design explains every feature in full, so there is nothing to test.")
+    own, anywhere, perfect = _count(
+        _batches(scheme, test, total, rows, None if enumerated else seed),
+        test.thresholds,
+        scheme.scale - scheme.size * kernel.rounding(len(scheme.units)),
+        report,
+    )
+
+    real = 0 if enumerated else 1  # the real labelling counts once, whether or not it was listed
+    reached = np.maximum(np.stack([own, anywhere]) + real, 1)
+    pvalue, maxt = np.where(untested, np.nan, reached / (total + real))
+    smallest = min((perfect + real) / (total + real), float(np.nanmin(pvalue)))
+    columns = np.c_[test.estimate, test.statistic, pvalue, maxt][:features]
+    return _Counted(columns, total, enumerated, smallest)
+
+
+def _scheme_notes(study: Study, schemes: list[Scheme], tests: list[_Counted]) -> Iterator[str]:
+    """A note that holds for only some of the contrasts names them."""
+    holders: dict[str, list[str]] = {}
+    for name, scheme, test in zip(study.design.contrast or [""], schemes, tests, strict=True):
+        listed = f"The design allows {test.total:,} labellings, and each was used once."
+        for note in (*scheme.notes, *[listed] * test.enumerated):
+            holders.setdefault(note, []).append(name)
+    for note, names in holders.items():
+        yield note if len(names) == len(tests) else f"For {', '.join(names)}: {note}"
+
+
+def _notes(pvalue: pd.Series, best: _Counted, contrasts: int) -> Iterator[str]:
     if untested := int(pvalue.isna().sum()):
         yield (
             "Not tested, being constant, seldom seen or fixed by the design: "
-            f"{untested:,} of the features."
+            f"{untested:,} of the {'rows' if contrasts > 1 else 'features'}."
         )
-    if enumerated:
-        yield f"The design allows {total:,} labellings, and each was used once."
-    repeating = enumerated or smallest * total > 5
+    smallest = best.smallest
+    repeating = best.enumerated or smallest * best.total > 5
     cure = "more independent units" if repeating else "more permutations"
+    if contrasts > 1:
+        yield (
+            "Each contrast is tested by moving its own two levels. padj is over all contrasts, and "
+            f"pvalue_maxt is each one's max-T times {contrasts}."
+        )
+    if smallest <= LEVEL < contrasts * smallest:
+        yield f"So pvalue_maxt cannot be below {contrasts * smallest:.3g}. That needs {cure}."
     if smallest > LEVEL:
         yield (
             f"No p-value can be below {smallest:.3g}, so the level {LEVEL} cannot be reached. "
@@ -139,7 +220,8 @@ def _notes(pvalue: pd.Series, total: int, enumerated: bool, smallest: float) -> 
     elif (needed := ceil(smallest * pvalue.count() / LEVEL)) > max(1, (pvalue <= smallest).sum()):
         yield (
             f"No p-value can be below {smallest:.3g}, so padj reaches {LEVEL} only for a list of "
-            f"at least {needed:,} features. A shorter list needs pvalue_maxt, or {cure}."
+            f"at least {needed:,} features. A shorter list needs "
+            f"{'pvalue_maxt, or ' * (contrasts * smallest <= LEVEL)}{cure}."
         )
 
 
@@ -149,45 +231,51 @@ def permute(
     seed: int = 0,
     progress: Callable[[int, int], object] | None = None,
     *,
-    statistic: str = "t",
+    statistic: str | custom.Statistic = "t",
 ) -> Permuted:
     """Two-sided permutation p-values of each feature's `statistic`, alone and against the maximum.
 
-    `progress(done, total)` is called after each batch.
+    Each of several contrasts is relabelled on its own, since its null says nothing of the other
+    levels, and Bonferroni's bound joins their maxima. `progress(done, total)` is called after each
+    batch.
     """
     _require_whole("The number of permutations", permutations, 1, MOST)
     _require_whole("The seed", seed, 0, 2**32 - 1)
-    if statistic not in STATISTICS:
-        raise unknown("statistic", statistic, STATISTICS)
-    plan, fit = STATISTICS[statistic]
-    scheme = plan(study)
-    units, features = scheme.units, int(study.varying.sum())
-    existing = log_labellings(units)
-    enumerated = existing < log(permutations + 1.5)
-    total = round(exp(existing)) if enumerated else int(permutations)
-    rows, width = _tile(total, scheme, features)
-    posed = (
-        gaps.pose(study, scheme, width)
-        if study.has_gaps
-        else _pose(fit(study, scheme, width), scheme)
-    )
-    estimate, size, thresholds, problem = posed
-    if (untested := np.isinf(thresholds)).all():
-        raise InputError("The design explains every feature in full, so there is nothing to test.")
-    own, anywhere, perfect = _count(
-        _batches(scheme, problem, total, rows, None if enumerated else seed),
-        thresholds,
-        scheme.scale - scheme.size * kernel.rounding(len(units)),
-        lambda done: progress and progress(done, total),
-    )
+    design = study.design
+    for question in _INEXACT.keys() & design.questions:
+        raise InputError(
+            f"Permuting cannot answer --{question} exactly: {_INEXACT[question]}. "
+            "Run `calibrant check` on a method that does."
+        )
+    if callable(statistic):
+        plan, name = custom.scheme_of, f"the absolute value of {name_of(statistic)}"
+    elif isinstance(statistic, str) and statistic in STATISTICS:
+        plan, name = STATISTICS[statistic][0], _NAMES.get((statistic, design.joint), "")
+    else:
+        raise unknown("statistic", str(statistic), [*STATISTICS, "FILE.py:NAME"])
+    parts = study.pairwise if design.contrast else (study,)
+    schemes = [plan(part) for part in parts]
+    whole = sum(_extent(scheme, permutations)[0] for scheme in schemes)
+    tests: list[_Counted] = []
 
-    real = 0 if enumerated else 1  # the real labelling counts once, whether or not it was listed
-    pvalue, maxt = np.where(untested, np.nan, (np.stack([own, anywhere]) + real) / (total + real))
-    columns = np.full((len(study.data), 5), np.nan)
-    results = np.c_[estimate, size, pvalue, adjust(pvalue), maxt]
-    columns[study.varying] = results[:features]
-    names = ["estimate", "statistic", "pvalue", "padj", "pvalue_maxt"]
-    table = pd.DataFrame(columns, index=study.data.index.rename("feature"), columns=names)
-    smallest = min((perfect + real) / (total + real), float(np.nanmin(pvalue)))
-    notes = (*scheme.notes, *_notes(table["pvalue"], total, enumerated, smallest))
-    return Permuted(table, total, enumerated, smallest, notes)
+    def report(done: int) -> None:
+        if progress:
+            progress(done + sum(test.total for test in tests), whole)
+
+    for part, scheme in zip(parts, schemes, strict=True):
+        tests.append(_test(part, scheme, statistic, permutations, seed, report))
+
+    estimate, size, pvalue, maxt = np.vstack([test.columns for test in tests]).T
+    hypotheses, names = study.hypotheses, ["estimate", "statistic", "pvalue", "padj", "pvalue_maxt"]
+    columns = np.full((len(hypotheses.index), 5), np.nan)
+    maxt = np.minimum(len(tests) * maxt, 1)
+    columns[hypotheses.testable] = np.c_[estimate, size, pvalue, adjust(pvalue), maxt]
+    table = pd.DataFrame(columns, index=hypotheses.index, columns=names)
+    best = min(tests, key=lambda test: test.smallest)
+    notes = (
+        *[f"The statistic is {name}."] * bool(name),
+        *_scheme_notes(study, schemes, tests),
+        *_notes(table["pvalue"], best, len(tests)),
+    )
+    most, enumerated = max(test.total for test in tests), all(test.enumerated for test in tests)
+    return Permuted(table, most, enumerated, best.smallest, notes)

@@ -181,8 +181,9 @@ def permuted(result: Permuted) -> tuple[str, str]:
     tested = result.table.dropna(subset="pvalue")
     listed, certain = (tested[["padj", "pvalue_maxt"]] <= LEVEL).sum()
     used = counted(result.permutations, "labelling" if result.enumerated else "permutation")
+    noun = "test" if tested.index.nlevels > 1 else "tested feature"
     return (
-        f"Of {counted(len(tested), 'tested feature')}, {listed:,} pass an FDR of {LEVEL:.0%} "
+        f"Of {counted(len(tested), noun)}, {listed:,} pass an FDR of {LEVEL:.0%} "
         f"and {certain:,} an FWER of {LEVEL:.0%} (max-T).",
         f"{used}; the smallest possible p-value is {result.smallest_pvalue:.3g}.",
     )
@@ -190,7 +191,8 @@ def permuted(result: Permuted) -> tuple[str, str]:
 
 def strongest(result: Permuted, count: int) -> pd.DataFrame:
     tested = result.table.dropna(subset="pvalue")
-    return tested.sort_values("statistic", key=abs, ascending=False).head(count)
+    best = tested.sort_values("statistic", key=abs, ascending=False).head(count)
+    return best.set_axis(best.index.map(": ".join)) if best.index.nlevels > 1 else best
 
 
 def duration(seconds: float) -> str:

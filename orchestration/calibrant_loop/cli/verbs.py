@@ -108,7 +108,12 @@ def compare(method: tuple[str, ...], **given: Any) -> None:
 @click.command()
 @options.study
 @click.option("--permutations", default=9999, show_default=True)
-@click.option("--statistic", type=click.Choice(["t", "wilcoxon"]), default="t", show_default=True)
+@click.option(
+    "--statistic",
+    default="t",
+    show_default=True,
+    help="t (F with --joint), wilcoxon, or FILE.py:NAME, a JAX function of (y, x).",
+)
 @options.run
 def permute(**given: Any) -> None:
     """Permutation p-values and max-T for every feature."""
