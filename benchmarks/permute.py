@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from benchmarks.measure import Figures, ours, seconds
 from calibrant import device
@@ -19,11 +20,11 @@ from calibrant.permutation import permute
 from calibrant.study import Design, Study, load
 
 
-def simulate(features: int, samples: int) -> Study:
+def simulate(features: int, samples: int, groups: str = "ab") -> Study:
     values = np.random.default_rng(0).standard_normal((features, samples))
     data = pd.DataFrame(values, columns=[f"s{index}" for index in range(samples)])
-    sheet = pd.DataFrame({"group": np.resize(["a", "b"], samples)}, index=data.columns)
-    return load(data, sheet, Design("group"))
+    sheet = pd.DataFrame({"group": np.resize(list(groups), samples)}, index=data.columns)
+    return load(data, sheet, Design("group", joint=len(groups) > 2))
 
 
 def operands(study: Study, permutations: int) -> tuple[Any, Any]:
@@ -79,11 +80,29 @@ def pytorch(study: Study, permutations: int) -> float:
     return batches * batch / seconds(run, 3)
 
 
-PEERS = {"nilearn": ("nilearn", nilearn), "NumPy": ("numpy", numpy), "PyTorch": ("torch", pytorch)}
+def scipy(study: Study, permutations: int) -> float:
+    """Its permutation test of F, which gives no max-T. It gets few, to end in time."""
+    groups, count = [study.y[study.x == x] for x in np.unique(study.x)], min(permutations, 40)
+
+    def f(*groups: Any, axis: int) -> Any:
+        return stats.f_oneway(*groups, axis=axis).statistic
+
+    options = {"n_resamples": count, "batch": 4, "alternative": "greater", "rng": 0}
+    return count / seconds(lambda: stats.permutation_test(groups, f, **options))
 
 
-def trial(features: int, samples: int, permutations: int, peers: list[str]) -> Figures:
-    study = simulate(features, samples)
+PEERS = {
+    "nilearn": ("nilearn", nilearn),
+    "NumPy": ("numpy", numpy),
+    "PyTorch": ("torch", pytorch),
+    "SciPy": ("scipy", scipy),
+}
+
+
+def trial(
+    features: int, samples: int, permutations: int, peers: list[str], groups: str = "ab"
+) -> Figures:
+    study = simulate(features, samples, groups)
     run = partial(permute, study, permutations)
     first = run()
     figures = ours(first.permutations * features / seconds(run, 2))

@@ -60,6 +60,18 @@ def rows(gpu: bool, toy: bool) -> Iterator[Row]:
             permutations=255 if toy else 9_999_999 if gpu else 9999,
             peers=...,
         )
+    yield _row(
+        "permute-f",
+        "Max-T permutations of F, 128 samples in 4 groups",
+        "tests/s",
+        "permute.trial",
+        Goal(None, None) if gpu else Goal("SciPy", 10),
+        features=features,
+        samples=128,
+        groups="abcd",
+        permutations=255 if toy else 999_999 if gpu else 9999,
+        peers=...,
+    )
     for method, peers in _IN_R.items():
         for samples in (12, 100):
             yield _row(

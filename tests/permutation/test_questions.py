@@ -9,9 +9,13 @@ import pytest
 from scipy import stats
 
 import calibrant
+from benchmarks import permute_designs as designs
 from calibrant.errors import InputError
 from calibrant.permutation import permute
 from calibrant.study import Design, load
+
+ALARM = 1e-4
+"""The chance that one Monte Carlo check here fails on sound code."""
 
 
 def noise(samples, gaps=0.0):
@@ -57,8 +61,8 @@ def labellings(x, blocks):
         yield labels
 
 
-def shares(real, null):
-    null, real = np.abs(null), np.abs(real) - 1e-9
+def shares(real, null, tied=0.0):
+    null, real = np.abs(null), np.abs(real) * (1 - tied) - 1e-9
     return np.c_[(null >= real).mean(0), (null.max(1)[:, None] >= real).mean(0)]
 
 
@@ -78,7 +82,9 @@ def test_a_joint_test_matches_scipy(statistic, theirs):
         axis=1,
     )
     assert (result.enumerated, result.permutations, result.smallest_pvalue) == (True, 210, 2 / 210)
-    assert_p(result.table, shares(exact.statistic, exact.null_distribution))
+    least, most = (shares(exact.statistic, exact.null_distribution, tied) for tied in (0, 1e-4))
+    found = result.table[["pvalue", "pvalue_maxt"]]
+    assert ((least <= found) & (found <= most)).all(axis=None)
     np.testing.assert_allclose(result.table["statistic"], exact.statistic, rtol=1e-4, atol=1e-5)
     means = np.array([group.mean(axis=1) for group in groups])
     np.testing.assert_allclose(result.table["estimate"], np.ptp(means, axis=0), rtol=1e-4)
@@ -176,6 +182,14 @@ def test_a_covariate_that_changes_over_time_also_moves_subjects_residuals():
     plain = pd.DataFrame({"x": list("aabbb"), "dose": dose[1::2] - dose[::2]})
     changes = permute(study_of(y[:, 1::2] - y[:, ::2], plain, adjust=("dose",))).table
     pd.testing.assert_frame_equal(permute(study).table, changes, rtol=1e-3)
+
+
+def test_whole_subjects_hold_the_level_where_shuffled_times_do_not():
+    rates, families = designs.errors(designs.FOUR_TIMES, designs.ours, 20)
+    assert abs(rates.mean() - 0.05) <= stats.t.isf(ALARM / 2, 19) * stats.sem(rates)
+    assert families <= stats.binom.isf(ALARM, 20, 0.05)
+    rates, families = designs.errors(designs.FOUR_TIMES, designs.within_subjects, 20)
+    assert rates.mean() - 0.05 > stats.t.isf(ALARM / 2, 19) * stats.sem(rates)
 
 
 def median_gap(y, x):

@@ -26,7 +26,7 @@ def cells():
 def both_forms(cells, monkeypatch):
     dense = load(cells, None, DESIGN)
     monkeypatch.setattr("calibrant.study.sparse.LARGEST_DENSE", 100)
-    monkeypatch.setattr("calibrant.methods.condense._BLOCK", 500)
+    monkeypatch.setattr("calibrant.study.sparse._BLOCK", 500)
     monkeypatch.setattr("calibrant.study.sparse.SparseTable.dense", None)
     return dense, load(cells, None, DESIGN)
 

@@ -126,10 +126,12 @@ def pose(statistic: Statistic, study: Study, scheme: Scheme, estimate: NDArray[A
     text = _traced(statistic, y)
     # A power of two divides a batch, so the function is compiled once.
     together = 1 << (_HELD["cpu" if on_cpu() else "accelerator"] // y.size // 2).bit_length()
-    stretch = np.float32(1 if scheme.binary else scheme.triangle[0, 0])
-    fixed = y, scheme.of_sample[study.compared], scheme.units.x, stretch, np.zeros_like(y[:, 0])
     problem = _Problem(
-        *jax.device_put(fixed),
+        y=jnp.asarray(y),
+        unit=jnp.asarray(scheme.of_sample[study.compared]),
+        x=jnp.asarray(scheme.units.x),
+        stretch=jnp.float32(1 if scheme.binary else scheme.triangle[0, 0]),
+        thresholds=jnp.zeros(len(y), jnp.float32),
         complete=problem_of(scheme),
         statistic=Revision(statistic, digest(text)),
         together=None if on_cpu() and calls_lapack(text) else together,

@@ -69,7 +69,7 @@ def observe(study: Study, scheme: Scheme, width: int) -> Observed:
     logs, ranks, squares = by_unit(study, scheme, count)
     spread = np.sqrt(np.where(squares > 0, squares, np.nan))
     scores = (ranks - sizes * (count + 1) / 2) / root / spread
-    correlation = np.asarray(one_size(scheme.directions.T @ scores))
+    correlation = np.asarray(one_size(jnp.asarray(scheme.directions.T @ scores)))
     coefficients = np.where(squares > 0, scheme.directions.T @ (logs / root) / count**0.5, np.nan)
     rows = np.vstack([correlation * (count - 1) ** 0.5, correlation, coefficients, scores])
     rows = np.pad(rows, ((0, 0), (0, -len(spread) % width)), constant_values=np.nan)

@@ -186,7 +186,8 @@ def scheme_of(study: Study, use: Use = "averaged") -> Scheme:
     basis = np.linalg.qr(units.covariates / np.linalg.norm(units.covariates, axis=0))[0]
     directions, triangle = adjusted(units.tested, basis)
     moving = _moving(basis, units.block, subjects)
-    labels, columns, binary = units.tested / np.diag(triangle), None, False
+    labels: Matrix = units.tested / np.diag(triangle)
+    columns, binary = None, False
     if moving.size:
         columns = np.hstack([labels, directions, moving])
         x = _first_alike(np.arange(len(movers)) if subjects else np.c_[units.x, units.covariates])
