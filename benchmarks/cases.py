@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import calibrant
-from benchmarks.studies import SHARED, public, t_cells, yeast_3v3
+from benchmarks.studies import SHARED, golub_survival, public, t_cells, yeast_3v3
 from calibrant.methods.batched import Model
 from calibrant.methods.classical import student
 from calibrant.methods.protocol import Method
@@ -75,6 +75,7 @@ STUDIES: dict[str, Callable[[], Study]] = {
     "pig_airway_sc, no unit": partial(load, PIGS, None, Design("Genotype")),
     "pbmc3k T cells": t_cells,
     "golub": partial(public, "golub", Design("ALL.AML", ignore=GOLUB_OTHERS)),
+    "golub, simulated survival": golub_survival,
     "mouse_hs1940": partial(
         load, MICE, None, Design("phenotype1"), where={"has_phenotype1": ["yes"]}
     ),
@@ -123,6 +124,8 @@ LARGER = [
     Case("golub", "classify-leaky", "REVISE", "selection-leak", claim="auc"),
     Case("golub", "classify-leaky(features=1)", "REVISE", "selection-leak", claim="auc"),
     Case("golub", "classify", "CERTIFY", claim="auc"),
+    Case("golub, simulated survival", "cox", "CERTIFY"),
+    Case("golub, simulated survival", "best-cutpoint", "REVISE", "optimal-cutpoint"),
     Case("mouse_hs1940", "regression", "REVISE", "relatedness"),
     Case("mouse_hs1940", "lmm", "ESCALATE", "undeclared-structure"),
     Case("mouse_hs1940, within sibships", "lmm", "CERTIFY"),

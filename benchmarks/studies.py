@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from calibrant.study import Design, Study, load
@@ -49,3 +50,20 @@ def t_cells() -> Study:
     ]
     cells = cells[some_of[0] & ~some_of[1]]
     return load(cells[:, cells.X.getnnz(axis=0) >= 10].copy(), None, Design(""))
+
+
+def lifetimes(log_hazard: pd.Series) -> pd.DataFrame:
+    """A simulated outcome for each sample, in whole months. About a third are censored."""
+    rng, centred = np.random.default_rng(0), log_hazard - log_hazard.mean()
+    lifetime = 24 * rng.exponential(size=len(centred)) / np.exp(centred.astype(float))
+    limit = rng.uniform(6, 60, len(centred))
+    return pd.DataFrame({"time": np.ceil(lifetime.clip(upper=limit)), "status": lifetime <= limit})
+
+
+def golub_survival() -> Study:
+    """Real expression. The hazard is higher in AML, and follows the gene that varies most."""
+    real = public("golub")
+    rest = real.data.T - real.data.T.groupby(real.x).transform("mean")
+    gene = rest[rest.std().idxmax()]
+    sheet = lifetimes(0.7 * real.x + gene / gene.std()).join(real.sheet["ALL.AML"])
+    return load(real.data, sheet, Design("time", adjust=("ALL.AML",), event="status"))

@@ -86,6 +86,16 @@ def rows(gpu: bool, toy: bool) -> Iterator[Row]:
                 whole=(8 if toy else 5000) if gpu and samples == 100 else 0,
                 peers=...,
             )
+    yield _row(
+        "cox",
+        "`cox` replicates, 100 samples",
+        "/s",
+        "cox.trial",
+        *([Goal(None, None)] if gpu else [Goal("coxph", 10), Goal("coxph.fit", 10)]),
+        features=features,
+        samples=100,
+        peers=...,
+    )
     cells = 12_000 if toy else 100_000
     if not gpu:
         yield _row(

@@ -46,6 +46,8 @@ def _check(name: str, method: str, python: bool = False, **options: Any) -> Tria
     needs = {
         "combat": {"adjust": "batch"},
         "pseudobulk": {"unit": "donor"},
+        "cox": {"test": "months", "event": "died"},
+        "best-cutpoint": {"test": "months", "event": "died"},
         "classify": {"claim": "auc"},
         "classify-leaky": {"claim": "auc"},
         "cluster-test": {"test": None},

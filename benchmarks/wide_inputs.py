@@ -33,6 +33,7 @@ def _bulk(name: str, folder: Path) -> None:
         sheet["donor"] = [f"d{number % 100}" for number in range(samples)]
     if name == "20-covariates":
         sheet[[f"c{number}" for number in range(20)]] = rng.standard_normal((samples, 20))
+    sheet["months"], sheet["died"] = rng.exponential(24, samples), np.arange(samples) % 3 > 0
     data.to_csv(folder / "data.csv")
     sheet.to_csv(folder / "samples.csv")
 

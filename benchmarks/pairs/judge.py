@@ -42,7 +42,8 @@ def judge(given: argparse.Namespace, number: int) -> Row:
     pair, outcomes, measured = import_module(given.module).PAIRS[number], Counter(), []
     for index, method in product(range(given.judged), filter(None, [pair.method, pair.built_in])):
         data, samples, _ = pair.study(np.random.default_rng([0, index]))
-        options = {"method": method, "workers": 1, "quiet": True, **pair.options}
+        workers = None if method is pair.built_in else 1
+        options = {"method": method, "workers": workers, "quiet": True, **pair.options}
         try:
             verdict = calibrant.check(data, samples, **options)
         except calibrant.InputError as error:

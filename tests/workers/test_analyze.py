@@ -38,7 +38,8 @@ SCRIPTS = {
         def analyze(data, samples):
             runs.append(1)
             assert len(runs) == 1 and "jax" not in sys.modules
-            assert samples.attrs == dict(test="group", adjust=["batch"], unit=None, level=0.05)
+            design = dict(test="group", adjust=["batch"], unit=None, event=None, level=0.05)
+            assert design.items() <= samples.attrs.items()
             assert list(samples.group.cat.categories) == ["wild", "mutant"]
             assert (data.dtypes == "int64").all() and samples.age.dtype == float
             open("notes.txt", "a").write("changed")

@@ -166,6 +166,6 @@ def explain(inflation: Inflation) -> Finding | None:
         f"allow for the error of that correction: {percent(found)} of its p-values on these draws "
         f"are below {level:g}, against {percent(modelled)} with {names} in the model.",
         "Do not correct the matrix before testing. Fit the model "
-        f"~ {' + '.join([*design.adjust, design.test])} to the uncorrected one.",
+        f"{design.formula} to the uncorrected one.",
         Remedy(method=inflation.sound_method),
     )

@@ -4,7 +4,9 @@ A batch that nobody wrote down, or the quality or the mix of cells in a sample, 
 at once. It shows in how the samples of one group differ. If it also differs between the groups by
 more than chance, its effects pass for tested ones, and no draw can show that. This is raised only
 if more of the method's list than it claims to get wrong is lost once the factor is fitted, so a
-method that allows for it passes. The factor may be the biology itself, so this never convicts.
+method that allows for it passes. The factor may be the biology itself, so this never convicts. It
+is not raised for survival, where any prognostic signature is such a factor and its features do
+predict the hazard.
 
 Fix: look at the plot in the report, and find out what the factor is. To adjust for it, add the
 scores in hidden-factor.tsv to the sheet and declare them with --adjust, or use a method that
@@ -68,7 +70,7 @@ def critique(
     """`listed` marks the method's discoveries among the varying features, and `corrected` says
     whether they allow for multiplicity. `tries` is how many comparisons are searched."""
     design, count = study.design, int(listed.sum())
-    if FAULT.code in design.dismiss or count < _FEWEST:
+    if FAULT.code in design.dismiss or design.event or count < _FEWEST:
         return None
     model = unit_model(study)
     if (factor := leaning_factor(model)) is None:

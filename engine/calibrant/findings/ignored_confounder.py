@@ -25,6 +25,6 @@ def explain(inflation: Inflation) -> Finding | None:
     return FAULT(
         f"{inflation.statement} It would be {percent(rate)} without the confounding by {names}, "
         "so the method does not adjust for that.",
-        f"Fit the model ~ {' + '.join([*design.adjust, design.test])}.",
+        f"Fit the model {design.formula}.",
         Remedy(method=inflation.sound_method),
     )

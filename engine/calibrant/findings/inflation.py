@@ -24,6 +24,8 @@ def sound_method(study: Study, claim: str) -> str:
         return "lmm"
     if not study.design.test:
         return "count-split"
+    if study.design.event:
+        return "cox"
     if study.design.unit:
         return "pseudobulk"
     return "voom" if study.kind == "counts" else "limma"

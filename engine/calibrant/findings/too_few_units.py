@@ -2,7 +2,8 @@
 
 The error of a comparison comes from how its units differ, however many cells or reads each has.
 The referee needs two degrees of freedom left after the adjustments, and three units in each group.
-Two will do if there are 200 features, which together show how large the variances are.
+Two will do if there are 200 features, which together show how large the variances are. For
+survival, it needs three units with an event.
 
 Fix: collect more units, or report the result as a description without error rates.
 """
@@ -16,6 +17,7 @@ from calibrant.study.units import units_of
 FAULT = Fault("too-few-units", "ESCALATE")
 
 _MANY_FEATURES = 200
+_FEWEST_EVENTS = 3
 
 
 def critique(study: Study, features: int | None = None) -> Finding | None:
@@ -30,6 +32,8 @@ def critique(study: Study, features: int | None = None) -> Finding | None:
             smaller = design.levels[int(sizes.argmin())]
             said = f"The group '{smaller}' has {sizes.min()} {what}; {needed} are needed."
             return FAULT(said, fix)
+    if design.event and (events := len(set(units.of_sample[study.events]))) < _FEWEST_EVENTS:
+        return FAULT(f"Only {events} {what} had an event; {_FEWEST_EVENTS} are needed.", fix)
     if units.residual_df < 2:
         return FAULT(
             f"After the adjustments, {max(units.residual_df, 0)} degree(s) of freedom are left to "

@@ -1,15 +1,32 @@
 """The design of one replicate, as a method on the device gets it."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from calibrant.errors import InputError
 from calibrant.methods.pooling import Pooling, pooling_of
 from calibrant.study import Study
 from calibrant.study.covariates import Matrix, covariates, independent
 from calibrant.study.units import units_of
+
+
+class _Outcomes(NamedTuple):
+    """For survival: every possible `x` in order, and what it stands for."""
+
+    x: jax.Array
+    time: jax.Array
+    time_rank: jax.Array
+    event: jax.Array
+
+
+def _outcomes_of(study: Study) -> _Outcomes:
+    x = np.sort(study.outcomes.scores, axis=None)
+    rank, event = study.outcomes.behind(x)
+    return _Outcomes(*jax.device_put((x, np.float32(study.outcomes.times[rank]), rank, event)))
 
 
 @jax.tree_util.register_dataclass
@@ -18,7 +35,8 @@ class Model:
     """The design of one replicate, as arrays over samples."""
 
     x: jax.Array
-    """The number of each sample's level, the reference being 0; or the centred tested value."""
+    """The number of each sample's level, the reference being 0; or the centred tested value. For
+    survival it is the log-rank score, and `time` and `event` give the outcome."""
     compared: jax.Array
     """False for samples whose level is outside the contrast."""
     covariates: jax.Array
@@ -47,6 +65,7 @@ class Model:
     the samples, and among the units."""
     threshold: float = field(default=0.0, metadata={"static": True})
     """The largest effect that is null."""
+    outcomes: _Outcomes | None = None
 
     def measured(self, y: jax.Array) -> jax.Array:
         """Values as the built-ins take them: intensities as log2, and NaN for every gap."""
@@ -55,6 +74,27 @@ class Model:
         if self.log_offset is None:
             return y
         return jnp.log2(jnp.maximum(y + self.log_offset, np.finfo(np.float32).tiny))
+
+    @property
+    def _outcome(self) -> _Outcomes:
+        if self.outcomes is None:
+            raise InputError("A design has times and events only with --event.")
+        place = jnp.searchsorted(self.outcomes.x, self.x)
+        return _Outcomes(*(each[place] for each in self.outcomes))
+
+    @property
+    def time(self) -> jax.Array:
+        return self._outcome.time
+
+    @property
+    def time_rank(self) -> jax.Array:
+        """The number of each time among the distinct ones, which float32 might merge."""
+        return self._outcome.time_rank
+
+    @property
+    def event(self) -> jax.Array:
+        """1 for an event, and 0 for a censored time."""
+        return self._outcome.event
 
     @property
     def tested_df(self) -> int:
@@ -107,4 +147,5 @@ def model_of(study: Study, level: float, formula: str | None = None) -> Model:
         contrasts=design.numbered_contrasts,
         aliased=(_aliased(*views[0]), _aliased(*views[1])) if design.contrast else (0, 0),
         threshold=float(design.threshold or 0),
+        outcomes=_outcomes_of(study) if design.event else None,
     )

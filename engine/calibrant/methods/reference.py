@@ -109,7 +109,7 @@ METHODS = (
         reference,
         condenser=unit_sums,
         takes_gaps=True,
-        answers=("joint", "threshold"),
+        answers=("joint", "threshold", "event"),
     ),
 )
 

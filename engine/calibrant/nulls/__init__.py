@@ -5,6 +5,7 @@ from calibrant.nulls.family import Family
 from calibrant.nulls.levels import Levels
 from calibrant.nulls.population import Population
 from calibrant.nulls.replace import Replacement
+from calibrant.nulls.survival import Survival
 from calibrant.nulls.threshold import Threshold
 from calibrant.nulls.transformed import Transformed, counts_behind
 from calibrant.study import Study
@@ -12,7 +13,6 @@ from calibrant.study import Study
 _UNBUILT = {
     "sets",
     "abundance",
-    "event",
 }
 
 
@@ -27,7 +27,7 @@ def family_of(study: Study) -> Family:
         return Traits(study)
     if study.design.threshold:
         return Threshold(study)
-    tested = Levels if study.pairwise else Replacement
+    tested = Survival if study.design.event else Levels if study.pairwise else Replacement
     kind = tested if study.design.test else Population
     found = counts_behind(study)
     return Transformed(study, kind(found[0]), found[1]) if found else kind(study)

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from calibrant.device import batch_program, over_rows
 from calibrant.methods.protocol import Draws
 from calibrant.nulls import signal
+from calibrant.nulls.censoring import Censoring
 from calibrant.nulls.effects import Effects, moved
 from calibrant.nulls.relabel import Blocks, shuffle
 from calibrant.nulls.scales import Drawn, Output, Scale, by_sample
@@ -29,6 +30,14 @@ class Source(NamedTuple):
     of_sample: jax.Array
     blocks: Blocks
     effects: Effects
+    censoring: Censoring | None = None
+
+    def relabelled(self, donor: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """Each sample's label and tested columns, if each unit takes those of its `donor`."""
+        if self.censoring:
+            x = self.censoring.x(donor)[self.of_sample]
+            return x, x[:, None]
+        return self.unit_x[donor[self.of_sample]], self.unit_tested[donor[self.of_sample]]
 
 
 def _most_gained(
@@ -67,8 +76,7 @@ def draw_subtracted(
     def one(index: jax.Array) -> Drawn:
         keys = jax.random.split(jax.random.fold_in(key, index), 4)
         u = open_uniform(keys[0], (1 + source.effects.uniforms, y.shape[1]))
-        order = shuffle(keys[1], source.blocks)[source.of_sample]
-        x, tested = source.unit_x[order], source.unit_tested[order]
+        x, tested = source.relabelled(shuffle(keys[1], source.blocks))
         planted = planting.plant(u[0])
         removed = source.effects.draw(u[1:], span, scale == "counts")
         change = moved(tested, planted) - moved(real, removed)

@@ -89,3 +89,12 @@ def unpack(packed: jax.Array) -> jax.Array:
     place = np.zeros((size, size), np.int32)
     place[np.triu_indices(size)] = np.arange(len(packed))
     return packed[np.maximum(place, place.T)]
+
+
+def running_sum(values: jax.Array) -> jax.Array:
+    """The cumulative sum over samples. A CPU is fastest if it adds one row at a time."""
+
+    def by_rows(values: jax.Array) -> jax.Array:
+        return lax.scan(lambda last, row: (last + row,) * 2, jnp.zeros_like(values[0]), values)[1]
+
+    return jnp.asarray(lax.platform_dependent(values, cpu=by_rows, default=lax.cumsum))

@@ -5,6 +5,9 @@ from calibrant.study import Design
 
 def null_hypothesis(design: Design) -> str:
     """Empty for the usual one: that a feature has no effect in one contrast."""
+    if design.event:
+        given = ", given the adjustments" if design.adjust else ""
+        return f"the hazard does not depend on a feature{given}"
     if design.threshold:
         return f"a feature's effect is at most {design.threshold:g} either way"
     if design.joint and design.interaction:

@@ -46,6 +46,8 @@ def unplantable(study: Study, rule: Rule) -> str | None:
         why = "The rule's number is no effect, AUC or association"
     elif not design.test or study.kind == "genotypes":
         why = "The study has genotypes" if design.test else "The study has no tested variable"
+    elif design.event or design.abundance:
+        why = f"Draws have no known boundary for --{'event' if design.event else 'abundance'}"
     elif too_few_units.critique(study, features=1):
         why = "A rule is about one number, so it needs three units in each group"
     elif study.has_gaps and rule.estimand != "association":

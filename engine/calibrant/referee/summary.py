@@ -77,6 +77,11 @@ def assumptions(study: Study) -> tuple[str, ...]:
         lines.insert(0, f"The null hypothesis is that {judged}.")
     if study.kind == "counts" and design.test:
         lines.append("Counts are relative: the commonest change is taken to be no change.")
+    if design.event:
+        lines.append(
+            "Given a feature and the adjustments, censoring says nothing of the hazard. A feature "
+            "that predicts the hazard need not cause it."
+        )
     if design.ignore:
         lines.append(f"These columns were dismissed by the user: {', '.join(design.ignore)}.")
     if design.dismiss:

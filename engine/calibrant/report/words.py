@@ -90,6 +90,8 @@ def contrast(design: Design) -> str:
         return f"any interaction of {' and '.join(design.interaction)}"
     if design.interaction and design.levels:
         return f"the interaction of {' and '.join(design.interaction)}, in {design.levels[1]}"
+    if design.event:
+        return f"the hazard of {design.event} over {design.test}"
     within = f", where {' is '.join(design.within)}" if design.within else ""
     if design.contrast:
         return f"{design.test}: {', '.join(design.contrast)}, as one family{within}"
@@ -103,7 +105,7 @@ def contrast(design: Design) -> str:
 
 def question(design: Design) -> str:
     """`contrast`, for the middle of a sentence."""
-    if design.interaction or not design.test:
+    if design.interaction or design.event or not design.test:
         return contrast(design)
     if not design.levels:
         return design.test

@@ -112,6 +112,14 @@ class Design:
         """The columns that carry the design."""
         return tuple(filter(None, (*self.labels, *self.adjust, self.unit, *self.crossed)))
 
+    @property
+    def formula(self) -> str:
+        """The model to fit to each feature, as R would have it."""
+        terms = self.adjust
+        if self.event:
+            return f"Surv({self.test}, {self.event}) ~ {' + '.join([*terms, 'feature'])}"
+        return f"~ {' + '.join([*terms, self.test])}"
+
     def options(self) -> str:
         """The command-line options that declare this design."""
         words = ["--test", self.test] if self.test else []

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import pandas as pd
 
 from calibrant.errors import InputError, option, unknown
-from calibrant.study import kinds, matrix
+from calibrant.study import events, kinds, matrix
 from calibrant.study.design import Design
 from calibrant.study.formats import cls, h5ad
 from calibrant.study.levels import names_tell_reference
@@ -97,6 +97,8 @@ def load(
             f"'{design.levels[0]}'. For effects the other way round, give "
             f"{option('levels', ','.join(design.levels[::-1]))}."
         )
+    if design.event:
+        spelling.append(events.coding(sheet[design.event]))
     if kind not in (None, *get_args(Kind)):
         raise unknown("kind", str(kind), get_args(Kind))
     kind = given.matrix.kind or kind

@@ -9,6 +9,7 @@ import pandas as pd
 
 from calibrant.errors import InputError, option, some, unknown
 from calibrant.study.design import Design, contrast_between
+from calibrant.study.events import typed_events
 from calibrant.study.levels import reference_first
 
 UNIT_WORDS = "donor|patient|subject|individual|ind|participant|mouse|animal|pair|family|litter"
@@ -179,9 +180,22 @@ def _interaction(sheet: pd.DataFrame, design: Design) -> tuple[pd.DataFrame, Des
     return sheet, replace(design, levels=levels, adjust=adjust, interaction=parts)
 
 
+def _survival(sheet: pd.DataFrame, design: Design) -> pd.DataFrame:
+    """The times and the events, typed."""
+    time, event = design.labels
+    if event in design.columns[2:]:
+        raise InputError(f"'{event}' marks the events, so it can have no other part in the design.")
+    if design.levels or design.within or time in design.factor:
+        raise InputError(f"With --event, '{time}' is a time, so it has no levels to compare.")
+    times = _typed(sheet[time], factor=False, numeric=True, tested=True)
+    if len(negative := times[times < 0]):
+        raise InputError(f"'{time}' is a time, and is negative for {some(negative.index)}.")
+    return pd.DataFrame({time: times, event: typed_events(_text(sheet[event]))})
+
+
 def settle(sheet: pd.DataFrame, design: Design) -> tuple[pd.DataFrame, Design]:
     """Return the sheet with typed columns, and the design with its contrast named."""
-    if design.test not in sheet and design.test.count(":") == 1:
+    if design.test not in sheet and design.test.count(":") == 1 and not design.event:
         return _interaction(sheet, design)
     for name in (*design.columns, *design.ignore, *design.factor, *design.numeric):
         if name not in sheet:
@@ -196,6 +210,8 @@ def settle(sheet: pd.DataFrame, design: Design) -> tuple[pd.DataFrame, Design]:
         name: _typed(sheet[name], name in factors, name in design.numeric, name == design.test)
         for name in sheet
     }
+    if design.event:
+        typed |= dict(_survival(sheet, design))
     sheet = pd.DataFrame(typed, index=sheet.index)
     require_complete(sheet, design.columns)
     for name in {design.test, *design.adjust} - {"", *design.factor}:

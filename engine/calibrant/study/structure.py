@@ -91,7 +91,7 @@ def _readings(study: Study, name: str) -> Iterator[Suspect]:
 def open_columns(study: Study) -> Iterator[str]:
     """The columns that could be a cause: neither settled, nor ids, nor measures of the matrix."""
     sheet, design = study.sheet, study.design
-    spoken_for = {design.test, design.unit, *design.crossed, *design.ignore}
+    spoken_for = {*design.labels, design.unit, *design.crossed, *design.ignore}
     for name in sheet.columns[~sheet.columns.str.match(_QUALITY, case=False)]:
         column, known = sheet[name], sheet[name].notna() & study.compared
         if name in spoken_for or min(sheet[design.test][known].nunique(), column.nunique()) < 2:

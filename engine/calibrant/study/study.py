@@ -11,8 +11,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from calibrant.study.design import Design
+from calibrant.study.events import happened
 from calibrant.study.hypotheses import Hypotheses
 from calibrant.study.sparse import SparseTable
+from calibrant.study.survival import Outcomes, outcomes_of
 
 Kind = Literal["counts", "intensities", "proportions", "continuous", "genotypes"]
 """What the values are.
@@ -136,14 +138,26 @@ class Study:
         return inside
 
     @cached_property
+    def events(self) -> NDArray[np.bool_]:
+        """For survival, which samples' times are not censored."""
+        return happened(self.sheet[self.design.event])
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        """For survival, what each value of `x` stands for."""
+        return outcomes_of(self.sheet[self.design.test], self.events)
+
+    @cached_property
     def x(self) -> NDArray[np.float32]:
         """Each sample's label: the number of its level, the reference being 0, or a centred value.
 
-        It is 0 outside the contrast.
+        It is 0 outside the contrast. For survival it is the log-rank score.
         """
         if not self.design.test:
             return np.zeros(len(self.sheet), dtype=np.float32)
         column, levels = self.sheet[self.design.test], self.design.levels
+        if self.design.event:
+            return self.outcomes.score(column, self.events)
         tested = pd.Index(levels).get_indexer(column) if levels else column - column.mean()
         return np.asarray(np.where(self.compared, tested, 0), dtype=np.float32)
 
@@ -173,14 +187,18 @@ class Study:
         sheet, test = self.sheet.copy(), self.design.test
         if not test:
             return sheet
+        if event := self.design.event:
+            place, seen = self.outcomes.behind(x)
+            holder = np.where(seen, np.argmax(self.events), np.argmin(self.events))
+            sheet[test], sheet[event] = self.outcomes.times[place], sheet[event].array[holder]
+            return sheet
         if not np.isin(x, self.x).all():  # a simulated trait, and no rearrangement
             return sheet.assign(**{test: np.asarray(x) + sheet[test].mean()})
         rows = np.flatnonzero(self.compared)
         values, first = np.unique(self.x[rows], return_index=True)
         holder = np.arange(len(sheet))
         holder[rows] = rows[first[np.searchsorted(values, np.asarray(x)[rows])]]
-        for name in self.design.labels:
-            sheet[name] = self.sheet[name].array[holder]
+        sheet[test] = self.sheet[test].array[holder]
         return sheet
 
     def data_with(self, y: ArrayLike | None) -> pd.DataFrame:

@@ -61,7 +61,7 @@ def units_of(study: Study) -> Units:
     row = np.arange(len(sheet))
     strata = [np.asarray(study.compared, dtype=np.intp)]
     if design.unit:
-        row = _codes(*(sheet[name] for name in (design.unit, design.test, *design.crossed)))
+        row = _codes(*(sheet[name] for name in (design.unit, *design.labels, *design.crossed)))
         groups = (
             pd.Series(row).groupby(sheet[design.unit].cat.codes.to_numpy()).transform("nunique")
         )

@@ -69,6 +69,7 @@ def arguments(study: Study, annotate: bool) -> Callable[[Draw], Record]:
             "test": [design.test],
             "adjust": list(design.adjust),
             "unit": [design.unit] if design.unit else [],
+            "event": [design.event] if design.event else [],
             "levels": list(design.levels or ()),
             "contrast": list(design.contrast),
         },

@@ -83,7 +83,7 @@ def _labels_writer(study: Study, source: Path) -> Writer:
 
 def sheet_writer(study: Study) -> Writer:
     """Writes the sheet as the user's file has it, or else as CSV."""
-    source, test, ids = study.source, study.design.test, study.sheet.index
+    source, ids = study.source, study.sheet.index
     if source.samples is None:
         return lambda draw, path: study.sheet_with(draw.x).to_csv(path, index_label="sample")
     if source.formats[1] == cls.FORMAT:
@@ -91,17 +91,18 @@ def sheet_writer(study: Study) -> Writer:
     table = _cells(source.samples, source.formats[1])
     listed = next(each.index for each in indexings(source.sheet) if ids.isin(each.index).all())
     rows, table.rows = listed.get_indexer(ids), listed.isin(ids)
-    if test not in table.table:
-        if test and not study.design.interaction:
-            raise InputError(f"Make the ids the first column of {source.samples}, not '{test}'.")
-        return lambda draw, path: table.write(table.cells, path)  # no label moves
-    column = table.table.columns.get_loc(test)
-    typed = pd.Series(table.cells[rows, column]).groupby(study.sheet[test].to_numpy())
-    spelling = {level: texts.mode()[0] for level, texts in typed}
+    columns, spellings = {}, {}
+    for name in () if study.design.interaction else study.design.labels:  # its labels never move
+        if name not in table.table:
+            raise InputError(f"Make the ids the first column of {source.samples}, not '{name}'.")
+        columns[name] = table.table.columns.get_loc(name)
+        typed = pd.Series(table.cells[rows, columns[name]]).groupby(study.sheet[name].to_numpy())
+        spellings[name] = {level: texts.mode()[0] for level, texts in typed}
 
     def write(draw: Draw, path: Path) -> None:
-        cells = table.cells.copy()
-        cells[rows, column] = [spelling.get(each, each) for each in study.sheet_with(draw.x)[test]]
+        cells, drawn = table.cells.copy(), study.sheet_with(draw.x)
+        for name, column in columns.items():
+            cells[rows, column] = [spellings[name].get(each, each) for each in drawn[name]]
         table.write(cells, path)
 
     return write

@@ -89,7 +89,8 @@ def to_arguments(record: Record) -> tuple[Any, pd.DataFrame]:
     """The `data` and `samples` of `analyze`."""
     samples, features = to_table(record["samples"]), to_table(record["features"])
     design = record["design"]
-    samples.attrs = {**design, "test": design["test"][0], "unit": next(iter(design["unit"]), None)}
+    single = {name: next(iter(design[name]), None) for name in ("test", "unit", "event")}
+    samples.attrs = design | single
     values, dtype = record["values"], record["dtype"][0]
     if not isinstance(values, dict):
         values = values.reshape(len(samples), -1).astype(dtype)

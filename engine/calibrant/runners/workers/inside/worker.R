@@ -93,6 +93,7 @@ local(envir = new.env(parent = baseenv()), {
       lapply(draw$samples$columns, to_column),
       names = draw$samples$names, row.names = ids, class = "data.frame",
       test = draw$design$test, adjust = draw$design$adjust, unit = draw$design$unit,
+      event = draw$design$event,
       level = as.double(Sys.getenv("CALIBRANT_LEVEL"))
     )
     analyze <- get("analyze", globalenv(), mode = "function")
