@@ -13,13 +13,19 @@ from calibrant.flags import keeping_flags
 from calibrant.report import record
 from tests.support import check, small
 
-VERBS = ["check", "compare", "permute", "power", "bench", "sbc", "draws", "estimate", "certify"]
-VERBS += ["check_rule", "rule_power", "combine_rules"]
+PUBLIC = {
+    f"{module.__name__}.{name}": public
+    for module in (calibrant, calibrant.steps, calibrant.evidence)
+    for name in module.__all__
+    if inspect.isfunction(public := getattr(module, name)) or name in ("Measure", "Loss", "Rule")
+}
 
 
-@pytest.mark.parametrize("name", [*VERBS, "Measure", "Loss", "Rule"])
-def test_each_parameter_is_explained_and_the_example_runs(name):
-    public = getattr(calibrant, name)
+@pytest.mark.parametrize("path", PUBLIC)
+def test_each_parameter_is_explained_and_the_example_runs(path):
+    public, name = PUBLIC[path], path.rpartition(".")[2]
+    if name == "on_cluster":
+        pytest.importorskip("distributed")
     for parameter in inspect.signature(public).parameters.values():
         assert parameter.kind is not parameter.VAR_KEYWORD
         assert f"    {parameter.name}: " in public.__doc__

@@ -20,6 +20,8 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+import pandas as pd
 from jax.typing import ArrayLike
 
 from calibrant.errors import InputError
@@ -28,11 +30,13 @@ from calibrant.evidence.arrays import require
 from calibrant.methods import limma, normalise, questions
 from calibrant.methods.batched import DeviceMethod, Model
 from calibrant.methods.columns import Columns, columns_of, result_of
+from calibrant.methods.model import model_of
 from calibrant.methods.moderation import Prior, fit_prior
 from calibrant.methods.wald import wald
 from calibrant.numerics import linear
 from calibrant.numerics.tails import NORMAL, log_p_of_f, log_p_of_t
 from calibrant.runners.resolve import built_in_named
+from calibrant.study import Design, load
 
 __all__ = [
     "LinearFit",
@@ -41,6 +45,7 @@ __all__ = [
     "beyond",
     "built_in",
     "by_contrast",
+    "example",
     "f_test",
     "library_sizes",
     "linear_fit",
@@ -70,11 +75,34 @@ def _require_counts(name: str, design: Model) -> None:
         raise InputError(f"'{name}' needs raw counts, and this matrix holds other values.")
 
 
+def example() -> tuple[jax.Array, Model]:
+    """A `y` and a `design` on which to try a method or a step by hand.
+
+    They are simulated counts of 400 features in six against six samples. The first 20 features are
+    four times as high in the second group.
+
+    >>> from calibrant import steps
+    >>> y, design = steps.example()
+    >>> y.shape, design.sizes
+    ((400, 12), (6, 6))
+    """
+    rng, treated = np.random.default_rng(0), np.arange(12) >= 6
+    means = rng.lognormal(5, 1, (400, 1)) * np.where(np.outer(np.arange(400) < 20, treated), 4, 1)
+    counts = pd.DataFrame(rng.poisson(rng.gamma(20, means / 20))).add_prefix("s")
+    sheet = pd.DataFrame({"group": np.where(treated, "treated", "control")}, counts.columns)
+    study = load(counts, sheet, Design("group"))
+    return jnp.asarray(study.y.T, jnp.float32), model_of(study, 0.05)
+
+
 def library_sizes(y: ArrayLike) -> jax.Array:
     """Each sample's total count times its TMM factor, as `voom`, `edger` and `limma` take it.
 
     Args:
         y: Counts, features by samples.
+
+    >>> from calibrant import steps
+    >>> steps.library_sizes(steps.example()[0]).shape
+    (12,)
     """
     return normalise.library_sizes(_by_sample(y))[:, 0]
 
@@ -84,6 +112,10 @@ def size_factors(y: ArrayLike) -> jax.Array:
 
     Args:
         y: Counts, features by samples.
+
+    >>> from calibrant import steps
+    >>> print(steps.size_factors([[10, 40], [5, 20], [1, 4]]).round(2))
+    [0.5 2. ]
     """
     return normalise.size_factors(_by_sample(y))[:, 0]
 
@@ -96,6 +128,10 @@ def log_scale(y: ArrayLike, design: Model) -> jax.Array:
     Args:
         y: The values as given, features by samples.
         design: The method's design, which says what kind they are.
+
+    >>> from calibrant import steps
+    >>> steps.log_scale(*steps.example()).shape
+    (400, 12)
     """
     return normalise.log_scale(design.measured(_by_sample(y, design)), design).T
 
@@ -106,6 +142,11 @@ def varies(y: ArrayLike, design: Model) -> jax.Array:
     Args:
         y: The values as given, features by samples.
         design: The method's design, which says what counts as missing.
+
+    >>> from calibrant import steps
+    >>> y, design = steps.example()
+    >>> print(steps.varies(y.at[0].set(0), design)[:3])
+    [False  True  True]
     """
     return limma.varies(design.measured(_by_sample(y, design)), design.gaps)
 
@@ -116,6 +157,11 @@ def voom_weights(y: ArrayLike, design: Model) -> tuple[jax.Array, jax.Array]:
     Args:
         y: Counts, features by samples.
         design: The method's design, to which the trend's variances are fitted.
+
+    >>> from calibrant import steps
+    >>> logs, weights = steps.voom_weights(*steps.example())
+    >>> weights.shape
+    (400, 12)
     """
     _require_counts("voom_weights", design)
     logs, weights = limma.precision_weights(_by_sample(y, design), design)
@@ -189,6 +235,12 @@ def linear_fit(
         weights: Positive inverse variances, for each sample or for each value.
         covariates: Further columns to adjust for, such as estimated factors: samples by columns.
             None may be determined by the design and the others.
+
+    >>> from calibrant import steps
+    >>> y, design = steps.example()
+    >>> fit = steps.linear_fit(steps.log_scale(y, design), design)
+    >>> print(fit.estimate[:20].mean().round(), fit.df)
+    2.0 10
     """
     if design.contrasts:
         raise InputError("The design has several contrasts. Fit each inside steps.by_contrast.")
@@ -221,6 +273,12 @@ def variance_prior(
         variance: Each feature's residual variance. NaN takes no part.
         df: Their degrees of freedom.
         trend: A value per feature, such as its mean, that the prior variance follows smoothly.
+
+    >>> from calibrant import steps
+    >>> y, design = steps.example()
+    >>> fit = steps.linear_fit(steps.log_scale(y, design), design)
+    >>> steps.variance_prior(fit.variance, fit.df).shrink(fit.variance, fit.df).shape
+    (400,)
     """
     return fit_prior(jnp.asarray(variance), df, None if trend is None else jnp.asarray(trend))
 
@@ -234,6 +292,13 @@ def moderated_t(fit: LinearFit, *, tested: ArrayLike, trend: ArrayLike | None = 
         fit: From `linear_fit`.
         tested: Which features to test, as from `varies`. The others inform no prior.
         trend: As in `variance_prior`. `limma-trend` gives the mean of the logs.
+
+    >>> from calibrant import steps
+    >>> y, design = steps.example()
+    >>> fit = steps.linear_fit(steps.log_scale(y, design), design)
+    >>> table = steps.moderated_t(fit, tested=steps.varies(y, design))
+    >>> print((table["log_pvalue"][:20] < -5).all())
+    True
     """
     along = None if trend is None else jnp.asarray(trend)
     return columns_of(limma.moderated(_plain(fit), fit.df, jnp.asarray(tested, bool), along))
@@ -246,6 +311,10 @@ def t_test(estimate: ArrayLike, standard_error: ArrayLike, df: ArrayLike = NORMA
         estimate: Each feature's effect.
         standard_error: Its standard error. NaN means not tested.
         df: The degrees of freedom. By default the statistic is normal.
+
+    >>> from calibrant import steps
+    >>> print(f'{steps.t_test(2.0, 1.0, df=10)["log_pvalue"]:.2f}')
+    -2.61
     """
     return columns_of(wald(jnp.asarray(estimate), jnp.asarray(standard_error), jnp.asarray(df)))
 
@@ -292,6 +361,10 @@ def log_pvalue(statistic: ArrayLike, df: ArrayLike = NORMAL) -> jax.Array:
     Args:
         statistic: A t or z statistic. For a chi-square on one degree of freedom, give its root.
         df: The degrees of freedom, 1 or more. By default the statistic is normal.
+
+    >>> from calibrant import steps
+    >>> print(f"{steps.log_pvalue(40.0):.0f}")
+    -804
     """
     return log_p_of_t(jnp.asarray(statistic, jnp.float32), jnp.asarray(df, jnp.float32))
 
@@ -321,6 +394,10 @@ def adjust(
         weights: For "bh" and "bonferroni", each feature's share of the level, zero or more. They
             are scaled to a mean of one over the family, and NaN counts as one. The correction
             holds if they are independent of the null features' p-values.
+
+    >>> from calibrant import steps
+    >>> print(steps.adjust([0.03, 0.03], "bonferroni", weights=[3, 1]).round(2))
+    [0.04 0.12]
     """
     p = jnp.asarray(pvalue, float)
     if weights is not None:
@@ -344,6 +421,11 @@ def built_in(name: str, y: ArrayLike, design: Model, key: jax.Array) -> Any:
         y: The values as given, features by samples. It may be some of the features.
         design: The method's design.
         key: A random key.
+
+    >>> import jax
+    >>> from calibrant import steps
+    >>> sorted(steps.built_in("limma", *steps.example(), jax.random.key(0)))
+    ['df', 'estimate', 'log_pvalue', 'standard_error']
     """
     method = built_in_named(name)
     if type(method) is not DeviceMethod:

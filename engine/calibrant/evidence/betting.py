@@ -24,6 +24,15 @@ def log_growth(losses: Any, bound: Any, side: Side) -> Any:
     """The log of the factor by which a loss multiplies each bet's wealth, on a new last axis.
 
     This is the inner step of a gate, and trusts its caller to keep losses in [0, 1].
+
+    Args:
+        losses: Values from 0 to 1, of any shape.
+        bound: The mean that the bets are against.
+        side: "below" or "above": where the bets say that the mean is.
+
+    >>> from calibrant import evidence
+    >>> evidence.log_growth([0.0, 1.0], 0.075, "below").shape
+    (2, 12)
     """
     if side not in ("below", "above"):
         raise unknown("side", side, ("below", "above"))
@@ -34,7 +43,16 @@ def log_growth(losses: Any, bound: Any, side: Side) -> Any:
 
 
 def log_e_value(log_wealth: Any) -> Any:
-    """Mix the bets, which lie along the last axis."""
+    """Mix the bets, which lie along the last axis.
+
+    Args:
+        log_wealth: The sum of `log_growth` over the losses so far.
+
+    >>> from calibrant import evidence
+    >>> log_wealth = evidence.log_growth([0.0] * 100, 0.075, "below").sum(axis=0)
+    >>> print(evidence.log_e_value(log_wealth).round(1))
+    6.8
+    """
     xp, log_wealth = library(log_wealth), numbers(log_wealth, "log wealth")
     best = xp.max(log_wealth, axis=-1, keepdims=True)
     return best[..., 0] + xp.log(xp.sum(xp.exp(log_wealth - best) * WEIGHTS, axis=-1))
@@ -45,6 +63,15 @@ def log_e_process(losses: Any, bound: Any, side: Side) -> Any:
 
     If it is not, this ever reaches log(1 / risk) with probability at most risk. The losses need
     not be independent: it is enough that each one's mean, given those before it, is not on `side`.
+
+    Args:
+        losses: Values from 0 to 1, along the last axis.
+        bound: The mean that the bets are against.
+        side: "below" or "above": where the bets say that the mean is.
+
+    >>> from calibrant import evidence
+    >>> print(evidence.log_e_process([0.0] * 100, 0.075, "below")[[9, 99]].round(1))
+    [0.5 6.8]
     """
     bound = rate(bound, "bound")
     return running(

@@ -52,6 +52,15 @@ def mean_bounds(losses: Any, risk: Any = 0.01) -> tuple[Any, Any]:
     """The lower and the upper bound on the mean after each loss, along the last axis.
 
     The chance that the mean is ever outside them is at most `risk`: half of it on each side.
+
+    Args:
+        losses: Values from 0 to 1, along the last axis.
+        risk: The chance of error, over all the looks together.
+
+    >>> from calibrant import evidence
+    >>> lower, upper = evidence.mean_bounds([0, 1] * 500)
+    >>> print(lower[-1].round(2), upper[-1].round(2))
+    0.43 0.57
     """
     xp = library(losses, risk)
     both = _both if xp is np else _compiled

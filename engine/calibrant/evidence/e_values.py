@@ -13,6 +13,14 @@ def p_to_e(p: Any, kappa: Any = 0.5) -> Any:
     """The calibrator kappa * p ** (kappa - 1). The default is POPPER's 0.5 / sqrt(p).
 
     Choose `kappa` before seeing p; a smaller one pays more for very small p-values.
+
+    Args:
+        p: P-values, of any shape.
+        kappa: Between 0 and 1.
+
+    >>> from calibrant import evidence
+    >>> print(evidence.p_to_e(0.01))
+    5.0
     """
     p, kappa = p_values_of(p, library(p, kappa)), rate(kappa, "kappa")
     with np.errstate(divide="ignore"):
@@ -20,7 +28,15 @@ def p_to_e(p: Any, kappa: Any = 0.5) -> Any:
 
 
 def p_to_e_mixture(p: Any) -> Any:
-    """`p_to_e` averaged over kappa from 0 to 1, which leaves nothing to choose."""
+    """`p_to_e` averaged over kappa from 0 to 1, which leaves nothing to choose.
+
+    Args:
+        p: P-values, of any shape.
+
+    >>> from calibrant import evidence
+    >>> print(evidence.p_to_e_mixture(0.01).round(2))
+    4.45
+    """
     xp, p = library(p), p_values_of(p)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         s = -xp.log(p)
@@ -30,7 +46,15 @@ def p_to_e_mixture(p: Any) -> Any:
 
 
 def e_to_p(e: Any) -> Any:
-    """1 / e, at most 1: a p-value, by Markov's inequality. NaN stays NaN."""
+    """1 / e, at most 1: a p-value, by Markov's inequality. NaN stays NaN.
+
+    Args:
+        e: E-values, of any shape.
+
+    >>> from calibrant import evidence
+    >>> print(evidence.e_to_p([20, 0.5]))
+    [0.05 1.  ]
+    """
     e = numbers(e, "e-values")
     require(e, lambda v: ~(v < 0), "Every e-value must be 0 or more, or NaN")
     return 1 / library(e).maximum(e, 1)
@@ -43,7 +67,15 @@ def _combinable(e: Any, xp: Any) -> Any:
 
 
 def product(e: Any) -> Any:
-    """Combine along the last axis e-values that each come from fresh data. A zero is final."""
+    """Combine along the last axis e-values that each come from fresh data. A zero is final.
+
+    Args:
+        e: The e-values.
+
+    >>> from calibrant import evidence
+    >>> print(evidence.product([5, 4]))
+    20.0
+    """
     xp = library(e)
     e = _combinable(e, xp)
     with np.errstate(all="ignore"):
@@ -53,7 +85,16 @@ def product(e: Any) -> Any:
 
 
 def average(e: Any, weights: Any = None) -> Any:
-    """Combine along the last axis e-values that may share data. Fix `weights` beforehand."""
+    """Combine along the last axis e-values that may share data. Fix `weights` beforehand.
+
+    Args:
+        e: The e-values.
+        weights: One for each, zero or more. By default they are equal.
+
+    >>> from calibrant import evidence
+    >>> print(evidence.average([10, 2], weights=[3, 1]))
+    8.0
+    """
     xp = library(e, weights)
     e = _combinable(e, xp)
     weights = xp.ones(e.shape[-1]) if weights is None else sequence(weights, "weights", xp)
@@ -68,6 +109,14 @@ def e_bh(e: Any, level: Any = 0.05) -> Any:
     """Which of a vector of e-values are discoveries, with the FDR at most `level`.
 
     This is Benjamini-Hochberg on 1 / e, and holds under any dependence. NaN is outside the family.
+
+    Args:
+        e: One e-value per hypothesis.
+        level: The false discovery rate to keep.
+
+    >>> from calibrant import evidence
+    >>> print(evidence.e_bh([100, 40, 2]))
+    [ True  True False]
     """
     adjusted = adjust(e_to_p(e), "bh")
     at_threshold = 1 + 4 * np.finfo(adjusted.dtype).eps

@@ -29,6 +29,14 @@ def betting_p_values(exceeded: Any, level: Any = 0.05) -> Any:
     After t permutations, of which k exceeded, the wealth is P(Binomial(t + 1, c) > k) / c, with
     c = 0.9 level. It reaches 1 / level in time if the limiting p-value is below c, and the p-value
     never goes below c: it serves one decision at `level`.
+
+    Args:
+        exceeded: Along the last axis, whether each permuted statistic reached the observed one.
+        level: The level of the one decision.
+
+    >>> from calibrant import evidence
+    >>> print(evidence.betting_p_values([False] * 100)[-1].round(3))
+    0.045
     """
     xp = library(exceeded, level)
     c = _SHARE * rate(level, "level")
@@ -47,6 +55,14 @@ def besag_clifford_p_values(exceeded: Any, patience: int = 10) -> Any:
 
     It is the largest that Besag and Clifford's p-value can still become. It falls without limit,
     so it suits a correction for many tests.
+
+    Args:
+        exceeded: Along the last axis, whether each permuted statistic reached the observed one.
+        patience: How many exceedances end the sampling.
+
+    >>> from calibrant import evidence
+    >>> print(evidence.besag_clifford_p_values([False] * 990)[-1])
+    0.01
     """
     if not isinstance(patience, jax.core.Tracer) and not (patience >= 1 and patience % 1 == 0):
         raise InputError(f"The patience must be a whole number of at least 1, not {patience}.")

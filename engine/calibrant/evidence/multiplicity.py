@@ -20,7 +20,16 @@ def _multiplier(correction: Correction, rank: Any, family: Any) -> Any:
 
 
 def adjust(p: Any, correction: Correction = "bh") -> Any:
-    """Adjusted p-values of a vector, in the array library of the input."""
+    """Adjusted p-values of a vector, in the array library of the input.
+
+    Args:
+        p: One p-value per hypothesis. NaN is outside the family.
+        correction: "bh", "holm", "bonferroni" or "none".
+
+    >>> from calibrant import evidence
+    >>> print(evidence.adjust([0.01, 0.04], "holm"))
+    [0.02 0.04]
+    """
     if correction not in get_args(Correction):
         raise unknown("correction", correction, get_args(Correction))
     xp, p = library(p), p_values_of(p)

@@ -44,6 +44,8 @@ class Drawn:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bench:
+    """What `bench` measured: the error rate and the power of each method in each scenario."""
+
     table: pd.DataFrame
     """One row per cell. `size` is missing for a whole study, and `effect` for matched effects."""
     losses: pd.DataFrame

@@ -158,5 +158,14 @@ def jax_method(function: Callable[..., Any]) -> JaxMethod:
 
     `calibrant.steps` holds the steps of the built-in methods. The result's `bind` gives values
     to the parameters, which may be arrays or per-feature annotations.
+
+    >>> import calibrant
+    >>> from calibrant import steps
+    >>> @calibrant.jax_method
+    ... def ols(y, design, key):
+    ...     fit = steps.linear_fit(steps.log_scale(y, design), design)
+    ...     return steps.t_test(fit.estimate, fit.standard_error, fit.df)
+    >>> sorted(ols(*steps.example(), None))
+    ['df', 'estimate', 'log_pvalue', 'standard_error']
     """
     return JaxMethod(function)

@@ -50,6 +50,8 @@ many relabellings, since drawing them costs a step per unit however many there a
 
 @dataclass(frozen=True, eq=False)
 class Permuted:
+    """What `permute` found: each feature's permutation p-values."""
+
     table: pd.DataFrame
     """By feature, or by part and feature for several contrasts: estimate, statistic, pvalue, padj
     and pvalue_maxt. NaN means not tested."""

@@ -17,6 +17,8 @@ from calibrant.referee.verdict import Curves, Progress, Verdict
 
 @dataclass(frozen=True)
 class Comparison:
+    """What `compare` found: each method's verdict, and its rates on the same draws."""
+
     verdicts: tuple[Verdict, ...]
     shared: tuple[tuple[Curves, ...], ...]
     """Per method and null, on a fixed number of shared draws: stopping early would bias the rates.

@@ -76,6 +76,8 @@ class AtSize:
 
 @dataclass(frozen=True)
 class Power:
+    """What `power` found: the power and the error rate at each sample size."""
+
     sizes: tuple[AtSize, ...]
     question: Question
     settings: Settings

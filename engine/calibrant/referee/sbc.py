@@ -73,6 +73,8 @@ _BLIND = ErrorRate(
 
 @dataclass(frozen=True)
 class Calibration:
+    """What `sbc` found: whether an inference's posteriors are calibrated, and the evidence."""
+
     verdict: Decision
     reason: str
     replicates: int

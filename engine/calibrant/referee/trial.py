@@ -28,7 +28,7 @@ KEPT = 64
 
 
 def _least(study: Study, runner: Runner) -> int:
-    """The fewest replicates between two chances to stop: few where each one is dear."""
+    """The fewest replicates between two chances to stop: fewer if each is slow to run."""
     size = len(study.sheet) * int(study.varying.sum())
     return 2 if runner.workers or size > 2**25 else 8 if size > 2**22 else 32
 

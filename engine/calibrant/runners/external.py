@@ -41,6 +41,12 @@ def external(
         scheduler: The address of a Dask scheduler, whose workers then run it.
 
     Raises InputError for bad use.
+
+    >>> import calibrant
+    >>> def analyze(data, samples):
+    ...     ...
+    >>> calibrant.external(analyze, timeout=60, workers=2).identity.name
+    'analyze'
     """
     if (method is None) == (command is None):
         raise InputError("Give either --method or --command.")

@@ -89,6 +89,15 @@ def on_cluster(method: MethodLike, address: str) -> Method:
     Args:
         method: A script, a plain function, or what `external` returned.
         address: The address that `dask scheduler` prints, such as tcp://HOST:8786.
+
+    The cluster is first reached when there is work for it.
+
+    >>> import calibrant
+    >>> def analyze(data, samples):
+    ...     ...
+    >>> address = "tcp://127.0.0.1:0"  # yours is what `dask scheduler` prints
+    >>> calibrant.on_cluster(analyze, address).identity.name
+    'analyze'
     """
     from calibrant.runners.cluster import spread
 
