@@ -10,7 +10,7 @@ from scipy.stats import norm
 
 from calibrant import external
 from calibrant.grids import schema
-from calibrant.grids.entrants import entrants
+from calibrant.grids.methods import methods_of
 from calibrant.grids.real import subsample
 from calibrant.report import bench as wording
 from calibrant.study import Design, load
@@ -132,4 +132,4 @@ def test_parameters_reach_a_command(tmp_path, monkeypatch):
 def test_the_example_is_a_grid(monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[2] / "examples")
     example = schema.read(Path("grid.toml"), "grid.toml")
-    assert len([each for entry in example.methods for each in entrants(entry)]) == 4
+    assert len([each for entry in example.methods for each in methods_of(entry)]) == 4

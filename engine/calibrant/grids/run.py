@@ -12,8 +12,8 @@ from calibrant.core.cache import ReplicateCache
 from calibrant.errors import InputError
 from calibrant.grids import fingerprints
 from calibrant.grids.cell import Cell, Label
-from calibrant.grids.entrants import Entrant, entrants
 from calibrant.grids.entries import at
+from calibrant.grids.methods import GridMethod, methods_of
 from calibrant.grids.result import COLUMNS, Skipped
 from calibrant.grids.scenarios import Loader, World, worlds
 from calibrant.grids.schema import Grid
@@ -60,7 +60,7 @@ class Run:
 
     def __init__(self, grid: Grid, origin: str, load: Loader) -> None:
         self.grid, self.levels = grid, tuple(dict.fromkeys(grid.sweep.level))
-        self.entrants: list[Entrant] = []
+        self.methods: list[GridMethod] = []
         self.worlds: list[World] = []
         with at(origin):
             self.settings = Settings(grid.claim, seed=grid.seed, correction=grid.correction)
@@ -68,9 +68,9 @@ class Run:
             require_free((loss.name for loss in self.losses), COLUMNS, "loss")
         for number, method in enumerate(grid.methods, 1):
             with at(f"{origin}, [[methods]] {number}"):
-                self.entrants += entrants(method)
+                self.methods += methods_of(method)
         with at(origin):
-            _require_distinct((each.name for each in self.entrants), "methods")
+            _require_distinct((each.name for each in self.methods), "methods")
         names: list[str] = []
         for number, scenario in enumerate(grid.scenarios, 1):
             with at(f"{origin}, [[scenarios]] {number}"):
@@ -81,25 +81,25 @@ class Run:
         self.skipped: list[Skipped] = []
         self.identities: dict[str, Identity] = {}
         """Each method's, in the first scenario that it applies to."""
-        for index, entrant in enumerate(self.entrants):
-            with at(f"{origin}, method {entrant.name}"):
-                self._admit(index, entrant)
+        for index, compared in enumerate(self.methods):
+            with at(f"{origin}, method {compared.name}"):
+                self._admit(index, compared)
 
-    def _admit(self, index: int, entrant: Entrant) -> None:
+    def _admit(self, index: int, compared: GridMethod) -> None:
         """A method is left out of the scenarios that it does not apply to, unless that is all."""
         skipped = []
         for place, world in enumerate(self.worlds):
             try:
                 study = world.family.study
                 self._prints |= {
-                    (place, index, level): entrant.fingerprint(study, level)
+                    (place, index, level): compared.fingerprint(study, level)
                     for level in self.levels
                 }
-                if entrant.name not in self.identities:
-                    method = as_run_on(entrant.method, study, self.levels[0])
-                    self.identities[entrant.name] = method.identity
+                if compared.name not in self.identities:
+                    method = as_run_on(compared.method, study, self.levels[0])
+                    self.identities[compared.name] = method.identity
             except InputError as error:
-                skipped.append(Skipped(entrant.name, world.scenario, world.size, str(error)))
+                skipped.append(Skipped(compared.name, world.scenario, world.size, str(error)))
         if len(skipped) == len(self.worlds):
             raise InputError(skipped[0].reason)
         self.skipped += skipped
@@ -111,20 +111,20 @@ class Run:
         for place, world in enumerate(self.worlds):
             own = self._own[place]
             theirs = {each.null: own.terms(each.null) for each in world.conditions}
-            each = product(world.conditions, self.levels, enumerate(self.entrants))
-            for (null, effect, draws), level, (index, entrant) in each:
+            each = product(world.conditions, self.levels, enumerate(self.methods))
+            for (null, effect, draws), level, (index, compared) in each:
                 if (method := self._prints.get((place, index, level))) is None:
                     continue
                 settings = replace(self.settings, level=level).terms
-                terms = code, world.terms, draws, method, entrant.surroundings, settings
-                label = Label(world.scenario, null, world.size, effect, level, entrant.name)
+                terms = code, world.terms, draws, method, compared.surroundings, settings
+                label = Label(world.scenario, null, world.size, effect, level, compared.name)
                 cache = (
                     ReplicateCache(folder, (terms, theirs[null]), own.dtype()) if folder else None
                 )
                 cells.append(cell := Cell(label, total, cache, own.dtype()))
                 if cell.missing:
                     job = Job(place, draws, (), cell.missing)
-                    if entrant.hosted:
+                    if compared.hosted:
                         job = job._replace(cells=((index, level),), files=method)
                     waiting[job].append((index, cell))
         return cells, [
@@ -140,7 +140,7 @@ class Run:
     ) -> list[Cell]:
         cells, shared = self.cells(folder)
         families = [world.family for world in self.worlds]
-        methods = [each.method for each in self.entrants]
+        methods = [each.method for each in self.methods]
         work = Work(families, self._own, methods, self.settings, device)
         filled = {part: members for job, members in shared for part in _split(job, cluster)}
         done, total = (

@@ -20,7 +20,7 @@ _OPTIONS = {"formula", "command", *HOSTING}
 
 
 @dataclass(frozen=True)
-class Entrant:
+class GridMethod:
     name: str
     method: Method
     source: str | None
@@ -42,7 +42,7 @@ class Entrant:
             return as_run_on(method, study, level).identity.sha256, self.source
 
 
-def entrants(entry: MethodEntry) -> Iterator[Entrant]:
+def methods_of(entry: MethodEntry) -> Iterator[GridMethod]:
     if (entry.method is None) == (entry.command is None):
         raise InputError("Give either 'method' or 'command'.")
     named = [] if entry.method is None else [entry.method]
@@ -54,4 +54,4 @@ def entrants(entry: MethodEntry) -> Iterator[Entrant]:
         name = bound.identity.name + (f" {entry.formula}" if entry.formula else "")
         if entry.name:
             name = with_params(entry.name, swept(values, entry.parameters))
-        yield Entrant(name, bound, fingerprints.source(entry.method))
+        yield GridMethod(name, bound, fingerprints.source(entry.method))
