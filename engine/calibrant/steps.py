@@ -324,6 +324,12 @@ def f_test(fit: LinearFit) -> Columns:
 
     Args:
         fit: From `linear_fit`. A NaN variance means not tested.
+
+    >>> from calibrant import steps
+    >>> y, design = steps.example()
+    >>> fit = steps.linear_fit(steps.log_scale(y, design), design)
+    >>> sorted(steps.f_test(fit))
+    ['estimate', 'log_pvalue']
     """
     return columns_of(questions.f_test(_plain(fit), fit.df))
 
@@ -334,6 +340,11 @@ def beyond(table: Columns, threshold: float) -> Columns:
     Args:
         table: With the columns of `t_test`.
         threshold: The largest effect that is null: `design.threshold`. Zero changes nothing.
+
+    >>> from calibrant import steps
+    >>> table = steps.beyond(steps.t_test([3.0], [1.0], df=[10]), threshold=1)
+    >>> print(f'{table["log_pvalue"][0]:.2f}')
+    -3.27
     """
     if not threshold:
         return table
@@ -351,6 +362,13 @@ def by_contrast(test: Callable[[Model], Any], design: Model) -> Any:
         test: From the design of one contrast, in which the other levels are covariates, to
             p-values or a dict of columns.
         design: The method's design. If it has one contrast only, this is `test(design)`.
+
+    >>> from calibrant import steps
+    >>> y, design = steps.example()
+    >>> logs = steps.log_scale(y, design)
+    >>> test = lambda one: steps.moderated_t(steps.linear_fit(logs, one), tested=y.any(axis=1))
+    >>> steps.by_contrast(test, design)["estimate"].shape
+    (400,)
     """
     return questions.all_contrasts(test, design) if design.contrasts else test(design)
 
@@ -376,6 +394,10 @@ def log_pvalue_of_f(statistic: ArrayLike, tested_df: int, df: ArrayLike = NORMAL
         statistic: An F statistic. For a chi-square, give it divided by `tested_df`.
         tested_df: The numerator's degrees of freedom, such as `design.tested_df`.
         df: The denominator's, 1 or more. By default they are infinite, as for a chi-square.
+
+    >>> from calibrant import steps
+    >>> print(f"{steps.log_pvalue_of_f(3.0, 2):.1f}")
+    -3.0
     """
     return log_p_of_f(jnp.asarray(statistic, jnp.float32), tested_df, jnp.asarray(df, jnp.float32))
 
