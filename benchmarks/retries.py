@@ -21,8 +21,8 @@ from calibrant.referee.settings import Settings
 from calibrant.simulate.bulk import bulk
 from calibrant.study import Design, load
 from calibrant_loop.agents import Model as Agent
-from calibrant_loop.phases.desk import Means, desk_for
 from calibrant_loop.phases.gate import Candidate, Gate
+from calibrant_loop.phases.runtime import Means, runtime_for
 from calibrant_loop.runs.record import started
 
 ATTEMPTS = 5
@@ -38,11 +38,11 @@ def certified(analysts: int, features: int, claim: str, risk: float) -> int:
     study, lucky = load(data, samples, Design("condition")), 0
     with (
         TemporaryDirectory() as folder,
-        desk_for(started(Path(folder), {}), Means(Agent(), quiet=True)) as desk,
+        runtime_for(started(Path(folder), {}), Means(Agent(), quiet=True)) as runtime,
     ):
         for seed in range(analysts):
             settings = Settings(claim, risk=risk, seed=seed, attempts=ATTEMPTS)
-            gate = Gate(desk, study, settings, saving=False)
+            gate = Gate(runtime, study, settings, saving=False)
             verdicts = (gate.judge(Candidate("halved"), halved, n) for n in range(ATTEMPTS))
             lucky += any(each.verdict == "CERTIFY" for each in verdicts)
     return lucky

@@ -20,8 +20,8 @@ from calibrant.toolkit.methods import Method, is_built_in, recorded
 from calibrant.toolkit.referee import Referee, Settings
 from calibrant.toolkit.studies import as_judged, reload
 from calibrant_loop.agents import Model
-from calibrant_loop.phases.desk import Desk, Means, desk_for
 from calibrant_loop.phases.gate import Candidate, Gate, method_in
+from calibrant_loop.phases.runtime import Means, Runtime, runtime_for
 from calibrant_loop.runs.record import RECORD, Event, Run, changed
 
 
@@ -117,33 +117,35 @@ class Verification:
             self.broken.append("Its verdict or results are not those that its record leads to.")
         self.held.append(f"The record has {len(run.events)} events. Its seal is {run.seal}.")
         means = Means(Model(), self.device, quiet=True)
-        with desk_for(nullcontext(Run(folder.resolve())), means) as desk:
+        with runtime_for(nullcontext(Run(folder.resolve())), means) as runtime:
             if run.terms["kind"] == "research":
-                return self._research(desk)
+                return self._research(runtime)
             entry = run.inputs["study"]
             for first in run.of("verdict")[:1]:
                 entry = as_judged(entry, record.read(folder / first["folder"]).study)
             if study := self._study(entry):
                 for judged in run.of("verdict"):
-                    self._attempt(desk, study, judged)
+                    self._attempt(runtime, study, judged)
 
-    def _research(self, desk: Desk) -> None:
+    def _research(self, runtime: Runtime) -> None:
         from calibrant_loop.research import brief, rerun
 
         if self.data or self.samples:
             raise InputError("A research run reads its data from the paths in its brief alone.")
-        studies = brief.studies_of(desk.run.inputs)
+        studies = brief.studies_of(runtime.run.inputs)
         if self.rerun and not self.broken:
-            self.broken += rerun.differences(desk, studies)
+            self.broken += rerun.differences(runtime, studies)
             self.held.append("Its analyses and their calibrations were run again.")
 
-    def _attempt(self, desk: Desk, study: Study, judged: Event) -> None:
-        folder, candidate = desk.run.folder / judged["folder"], Candidate(**judged["candidate"])
+    def _attempt(self, runtime: Runtime, study: Study, judged: Event) -> None:
+        folder, candidate = runtime.run.folder / judged["folder"], Candidate(**judged["candidate"])
         if not candidate.built_in:
-            candidate = replace(candidate, method=str(located(candidate.method, desk.run.folder)))
+            candidate = replace(
+                candidate, method=str(located(candidate.method, runtime.run.folder))
+            )
         budget = record.read(folder).settings.max_replicates
-        settings = Settings(**{**desk.run.terms["settings"], "max_replicates": budget})
-        gate, method = Gate(desk, study, settings, saving=False), method_in(desk, candidate)
+        settings = Settings(**{**runtime.run.terms["settings"], "max_replicates": budget})
+        gate, method = Gate(runtime, study, settings, saving=False), method_in(runtime, candidate)
         self._verdict(folder, method, lambda _: gate.judge(candidate, method, judged["attempt"]))
 
     def _checked(self, folder: Path, origin: Mapping[str, Any]) -> None:

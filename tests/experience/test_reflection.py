@@ -7,8 +7,8 @@ from rich.console import Console
 from calibrant_loop.agents import Model, Reply
 from calibrant_loop.experience.audience import MAKERS
 from calibrant_loop.phases import outcomes
-from calibrant_loop.phases.desk import Desk, Means
 from calibrant_loop.phases.reflection import digest, reflect
+from calibrant_loop.phases.runtime import Means, Runtime
 from calibrant_loop.runs.driver import Pass
 from calibrant_loop.runs.record import Run, started
 from tests.agents.server import KEY, Status, serving
@@ -33,9 +33,9 @@ def server(monkeypatch):
         yield server
 
 
-def desk_of(run, store, **options):
+def runtime_of(run, store, **options):
     model = Model(**options, experience=store and store.path)
-    return Desk(run, Means(model), None, Console(file=io.StringIO()), None)
+    return Runtime(run, Means(model), None, Console(file=io.StringIO()), None)
 
 
 def happen(run, story, reason="", **data):
@@ -59,51 +59,51 @@ def repaired(run):
 def test_a_fix_from_two_runs_reaches_the_bug_fixer_of_a_third(tmp_path, store, server, run):
     for name, status in ("a", "pending"), ("b", "active"):
         with started(tmp_path / name, {"data": name}) as earlier:
-            reflect(desk_of(repaired(earlier), store, **server.options))
+            reflect(runtime_of(repaired(earlier), store, **server.options))
         assert [(e.kind, e.status) for e in store.items()] == [("block", "active"), ("fix", status)]
     assert FIX["content"] not in json.dumps(server.requests)
     assert store.item(1).advice["content"] == BLOCK
     context = dict.fromkeys(["task", "block", "files", "packages", "tried", "turns", "left"], "")
-    agents, now = desk_of(run, store, **server.options).agents, Pass(run, "step-1", "REPAIR", 1)
+    agents, now = runtime_of(run, store, **server.options).agents, Pass(run, "step-1", "REPAIR", 1)
     agents.ask(now, "bug-fixer", Nothing, fault="KeyError", **context)
     assert FIX["content"] in server.requests[-1]["messages"][0]["content"]
     assert [(each.item, each.place) for each in store.replays()] == [(2, "step-1/REPAIR/1/1")]
 
 
 def test_a_run_counts_once_when_resumed_moved_or_replayed(tmp_path, store, server, run):
-    desk = desk_of(repaired(run), store, **server.options)
-    reflect(desk)
+    runtime = runtime_of(repaired(run), store, **server.options)
+    reflect(runtime)
     seal = run.seal
-    reflect(desk)
+    reflect(runtime)
     assert run.seal == seal
     moved = Run(run.folder.rename(tmp_path / "moved"))
-    reflect(desk_of(happen(moved, "step-2 RUN ran"), store, **server.options))
+    reflect(runtime_of(happen(moved, "step-2 RUN ran"), store, **server.options))
     with started(tmp_path / "again", {"again": True}) as again:
-        reflect(desk_of(repaired(again), store, replay=moved.folder))
+        reflect(runtime_of(repaired(again), store, replay=moved.folder))
     assert len(server.requests) == 2 and again.of("pass", phase="REFLECT")
     assert (store.item(2).seen, store.item(2).status) == (1, "pending")
 
 
 def test_without_a_store_nothing_happens(server, run):
     seal = repaired(run).seal
-    reflect(desk_of(run, None, **server.options))
+    reflect(runtime_of(run, None, **server.options))
     assert run.seal == seal and not server.requests
 
 
 def test_a_halt_keeps_the_blocks_and_resumes(store, server, run):
     server.script["Reflector"].insert(0, Status(401))
-    desk = desk_of(repaired(run), store, **server.options)
-    reflect(desk)
-    assert "did not finish" in desk.console.file.getvalue()
+    runtime = runtime_of(repaired(run), store, **server.options)
+    reflect(runtime)
+    assert "did not finish" in runtime.console.file.getvalue()
     assert [each.kind for each in store.items()] == ["block"]
-    reflect(desk)
+    reflect(runtime)
     assert run.events[-1]["data"] == {"items": [1, 2]}
 
 
 def test_a_broken_store_does_not_stop_the_run(store, run):
     store.path.parent.write_text("")
-    reflect(desk := desk_of(repaired(run), store))
-    assert "Cannot use" in desk.console.file.getvalue()
+    reflect(runtime := runtime_of(repaired(run), store))
+    assert "Cannot use" in runtime.console.file.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_a_broken_store_does_not_stop_the_run(store, run):
 def test_a_proposal_beyond_the_agents_remit_is_refused(store, server, run, bad):
     propose(store, DONORS)
     server.script["Reflector"] = [{"items": [FIX | bad]}, {"items": []}]
-    reflect(desk_of(repaired(run), store, **server.options))
+    reflect(runtime_of(repaired(run), store, **server.options))
     assert [bool(each["refused"]) for each in run.of("reply")] == [True, False]
     assert [(each.kind, each.seen) for each in store.items()] == [("pitfall", 1), ("block", 1)]
 
@@ -132,7 +132,7 @@ def test_the_reflector_sees_active_items_alone_and_advises_no_judge(store, serve
     store.withdraw(propose(store, LIMMA).id, "rejected", "Wrong.")
     other = FIX | {"kind": "practice", "conflicts": [1]}
     server.script["Reflector"] = [{"items": [FIX | {"repeats": 1}, other]}]
-    reflect(desk_of(repaired(run), store, **server.options))
+    reflect(runtime_of(repaired(run), store, **server.options))
     sent = json.dumps(server.requests)
     assert VOOM in sent and DONORS not in sent and LIMMA not in sent
     assert (store.item(1).seen, store.item(5).conflicts) == (3, [1])

@@ -11,7 +11,7 @@ from calibrant.toolkit.studies import register
 from calibrant_loop.agents import Model
 from calibrant_loop.blocks import chain
 from calibrant_loop.blocks.packages import Stocked
-from calibrant_loop.phases.desk import Means, desk_for
+from calibrant_loop.phases.runtime import Means, runtime_for
 from calibrant_loop.research import outcomes, rerun
 from calibrant_loop.research.brief import studies_of
 from calibrant_loop.research.gates import GATES
@@ -151,9 +151,9 @@ def test_a_rerun_writes_nothing_and_sees_other_data(faulty):
     before = run.hashes(record.files_in(run.folder))
     other = {**run.terms["inputs"]["a"]["simulated"], "seed": 2}
     changed = {"a": register(*bulk(**other)[:2], {"test": "condition"})[0]}
-    with desk_for(record.opened(run.folder), Means(Model(), quiet=True)) as desk:
-        assert not list(rerun.differences(desk, studies))
-        assert next(rerun.differences(desk, changed)).startswith("In a, c.estimate was")
+    with runtime_for(record.opened(run.folder), Means(Model(), quiet=True)) as runtime:
+        assert not list(rerun.differences(runtime, studies))
+        assert next(rerun.differences(runtime, changed)).startswith("In a, c.estimate was")
     assert run.hashes(record.files_in(run.folder)) == before
 
 

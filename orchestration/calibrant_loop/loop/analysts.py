@@ -62,20 +62,20 @@ def briefing(gate: Gate) -> dict[str, Any]:
         "study": summaries.of_study(gate.study),
         "claim": gate.settings.claim,
         "promise": promise(gate.settings),
-        "packages": gate.desk.sandbox.useful,
+        "packages": gate.runtime.sandbox.useful,
     }
 
 
 def source(gate: Gate, candidate: Candidate) -> str:
     if candidate.built_in:
         return f"The built-in {candidate.method}: {resolve(candidate.method).identity.description}"
-    return (gate.desk.run.folder / candidate.method).read_text("utf-8", "replace")
+    return (gate.runtime.run.folder / candidate.method).read_text("utf-8", "replace")
 
 
 def write(gate: Gate, now: Pass, before: Candidate | None, **told: object) -> Script:
     """`told` is the `findings` on the script `before`, or its `error`."""
     context = {"before": before and source(gate, before), "findings": None, "error": None, **told}
-    return gate.desk.agents.ask(now, "analyst", Script, **briefing(gate), **context)
+    return gate.runtime.agents.ask(now, "analyst", Script, **briefing(gate), **context)
 
 
 def criticise(gate: Gate, now: Pass, candidate: Candidate, description: str) -> Critique:
@@ -97,6 +97,6 @@ def criticise(gate: Gate, now: Pass, candidate: Candidate, description: str) -> 
             raise ValueError(f"The claims that can be added are: {offered}.")
 
     context = {"description": description, "code": source(gate, candidate), **briefing(gate)}
-    return gate.desk.agents.ask(
+    return gate.runtime.agents.ask(
         now, "critic", Critique, check, known=known, offered=offered, **context
     )

@@ -12,9 +12,9 @@ from calibrant.toolkit.methods import names_built_in, resolve, script_in
 from calibrant.toolkit.referee import Remedy, doubts, sound_method
 from calibrant.toolkit.studies import Sheet, introduce, register
 from calibrant_loop.loop import analysts, progress
-from calibrant_loop.phases.desk import Means, desk_for
 from calibrant_loop.phases.gate import Candidate, Gate, can_continue, feedback, settings_for
 from calibrant_loop.phases.reflection import reflect
+from calibrant_loop.phases.runtime import Means, runtime_for
 from calibrant_loop.runs.driver import Choice, Ending, Halt, Pass, Phase, Table, reopen
 from calibrant_loop.runs.ending import Finished, finish
 from calibrant_loop.runs.record import Event, started
@@ -72,7 +72,7 @@ class Loop:
         else:
             candidate = self.first or Candidate(sound_method(study, self.gate.settings.claim))
         if not candidate.built_in:
-            script = self.gate.desk.run.folder / candidate.method
+            script = self.gate.runtime.run.folder / candidate.method
             now.save(script.name, script.read_bytes())
         read = self.by_model and not (candidate.built_in or flawed)
         name = " with ".join(filter(None, [Path(candidate.method).name, candidate.correction]))
@@ -154,17 +154,17 @@ def analyze(
     study, entry = register(data, samples, options)
     terms: dict[str, Any] = {"kind": "analyze", "inputs": {"study": entry}, "settings": fixed}
     terms |= {"method": first and asdict(first), "code": code, "analyst": means.model.given}
-    with desk_for(started(Path(out), terms, resume), means) as desk:
-        run, loop = desk.run, Loop(Gate(desk, study, settings), first, means.model.given)
-        introduce(study, {"quiet": means.quiet, "device": means.device}, desk.device)
+    with runtime_for(started(Path(out), terms, resume), means) as runtime:
+        run, loop = runtime.run, Loop(Gate(runtime, study, settings), first, means.model.given)
+        introduce(study, {"quiet": means.quiet, "device": means.device}, runtime.device)
         for last in run.of("verdict")[-1:]:
             if can_continue(last, settings.budget) and run.events[-1]["event"] == "end":
                 reopen(run, SCOPE, "REFEREE", "The user raised the budget.")
         try:
-            ending = desk.drive(loop.table, SCOPE)
+            ending = runtime.drive(loop.table, SCOPE)
         except Halt as halt:
             ending = Ending("halted", f"{halt} --resume continues the run.")
-        reflect(desk)
+        reflect(runtime)
         judged = run.of("verdict")
         listed = [{key: each[key] for key in ("verdict", "codes", "folder")} for each in judged]
         return finish(

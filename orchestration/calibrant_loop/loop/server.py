@@ -16,8 +16,8 @@ from calibrant.toolkit.referee import catalogue, manual
 from calibrant.toolkit.studies import register
 from calibrant_loop.agents.prompting import prompt
 from calibrant_loop.loop.analysts import Script, briefing
-from calibrant_loop.phases.desk import Means, desk_for
 from calibrant_loop.phases.gate import Candidate, Gate, feedback, settings_for
+from calibrant_loop.phases.runtime import Means, runtime_for
 from calibrant_loop.runs.driver import Choice, Halt, Pass, Phase
 from calibrant_loop.runs.ending import finish
 from calibrant_loop.runs.record import started
@@ -32,7 +32,7 @@ INSTRUCTIONS = (
 
 def _hear(gate: Gate, offer: Script | str) -> dict[str, Any]:
     """One submission, from saving it to the page."""
-    run = gate.desk.run
+    run = gate.runtime.run
     gate.require_attempt()
 
     def referee(now: Pass) -> Choice:
@@ -43,7 +43,7 @@ def _hear(gate: Gate, offer: Script | str) -> dict[str, Any]:
         return Choice("judged", verdict.reason, {"findings": feedback(verdict)})
 
     scope = f"submission-{len(run.of('pass')) + 1}"
-    gate.desk.drive({"REFEREE": Phase(referee, {"failed": "end", "judged": "end"}, 1)}, scope)
+    gate.runtime.drive({"REFEREE": Phase(referee, {"failed": "end", "judged": "end"}, 1)}, scope)
     done, judged = run.events[-1], run.of("verdict")
     standing = (run.of("verdict", verdict="CERTIFY") or judged)[-1:]
     finish(
@@ -128,5 +128,5 @@ def serve(data: Path, samples: Path | None, out: Path, attempts: int, **options:
     settings, fixed = settings_for(options, attempts)
     study, entry = register(data, samples, options)
     terms = {"kind": "mcp", "inputs": {"study": entry}, "settings": fixed}
-    with desk_for(started(out, terms, resume=True), means) as desk:
-        server_for(Gate(desk, study, settings, saving=False)).run()
+    with runtime_for(started(out, terms, resume=True), means) as runtime:
+        server_for(Gate(runtime, study, settings, saving=False)).run()

@@ -1,1 +1,1 @@
-"""The phases that several kinds of run share, and the desk that they work at."""
+"""The phases that several kinds of run share, and the runtime that they work in."""

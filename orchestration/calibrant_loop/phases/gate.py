@@ -16,7 +16,7 @@ from calibrant.toolkit.referee import (
     settings_of,
 )
 from calibrant_loop.agents.summaries import excerpt
-from calibrant_loop.phases.desk import Desk
+from calibrant_loop.phases.runtime import Runtime
 from calibrant_loop.runs.driver import Halt, Pass
 from calibrant_loop.runs.record import Event
 
@@ -40,11 +40,11 @@ class Candidate:
         return names_built_in(self.method)
 
 
-def method_in(desk: Desk, candidate: Candidate) -> Method:
+def method_in(runtime: Runtime, candidate: Candidate) -> Method:
     """A script is read now, once, and runs in the sandbox whoever wrote it."""
     if candidate.built_in:
         return resolve(candidate.method, candidate.formula)
-    script = script_in(desk.sandbox, desk.run.folder / candidate.method, candidate.writes)
+    script = script_in(runtime.sandbox, runtime.run.folder / candidate.method, candidate.writes)
     return resolve(script, candidate.formula)
 
 
@@ -54,14 +54,18 @@ def can_continue(judged: Event, budget: int) -> bool:
 
 
 class Gate:
-    def __init__(self, desk: Desk, study: Study, settings: Settings, saving: bool = True) -> None:
+    def __init__(
+        self, runtime: Runtime, study: Study, settings: Settings, saving: bool = True
+    ) -> None:
         """Without `saving`, no evidence is written to the run's folder or believed from it."""
-        self.desk, self.study, self.settings = desk, study, settings
-        self._evidence = desk.run.folder / outputs.EVIDENCE if saving else None
+        self.runtime, self.study, self.settings = runtime, study, settings
+        self._evidence = runtime.run.folder / outputs.EVIDENCE if saving else None
 
     @property
     def left(self) -> int:
-        return self.settings.attempts - len({e["attempt"] for e in self.desk.run.of("submitted")})
+        return self.settings.attempts - len(
+            {e["attempt"] for e in self.runtime.run.of("submitted")}
+        )
 
     def require_attempt(self) -> None:
         if not self.left:
@@ -69,7 +73,7 @@ class Gate:
 
     def _attempt(self, what: dict[str, Any]) -> int:
         """The user may go on with the same code's saved draws, after a kill or with more budget."""
-        run, budget = self.desk.run, self.settings.budget
+        run, budget = self.runtime.run, self.settings.budget
         for last in run.of("submitted")[-1:] if self._evidence else ():
             judged = run.of("verdict", attempt=last["attempt"])
             unfinished = all(can_continue(each, budget) for each in judged)
@@ -79,7 +83,7 @@ class Gate:
         return self.settings.attempts - self.left
 
     def judge(self, candidate: Candidate, method: Method, attempt: int) -> Verdict:
-        desk, share = self.desk, self.settings.risk / (1 + len(candidate.claims))
+        runtime, share = self.runtime, self.settings.risk / (1 + len(candidate.claims))
         settings = replace(
             self.settings,
             attempt=attempt,
@@ -89,8 +93,8 @@ class Gate:
         )
 
         def under(claim: str) -> Verdict:
-            referee = Referee(self.study, replace(settings, claim=claim), desk.device)
-            return referee.judge(method, desk.watcher, self._evidence)
+            referee = Referee(self.study, replace(settings, claim=claim), runtime.device)
+            return referee.judge(method, runtime.watcher, self._evidence)
 
         verdict = under(settings.claim)
         for claim in candidate.claims:
@@ -107,7 +111,7 @@ class Gate:
     def failure(self, candidate: Candidate) -> str | None:
         """Why it does not run on the real data, if so. That spends no attempt: no draw is seen."""
         try:
-            method = method_in(self.desk, candidate)
+            method = method_in(self.runtime, candidate)
         except InputError as error:
             return str(error)
         why = failure_on_real_data(self.study, method, self.settings)
@@ -115,7 +119,7 @@ class Gate:
 
     def submit(self, now: Pass, candidate: Candidate) -> Verdict:
         """Spend an attempt. It is recorded first, so that a kill cannot win it back."""
-        run, method = self.desk.run, method_in(self.desk, candidate)
+        run, method = self.runtime.run, method_in(self.runtime, candidate)
         what = {
             "code": method.identity.sha256,
             "correction": candidate.correction,

@@ -15,7 +15,7 @@ from calibrant_loop.experience.audience import FIXERS, MAKERS, Audience
 from calibrant_loop.experience.items import Candidate, Item, Observation
 from calibrant_loop.experience.store import Store, closest, identity
 from calibrant_loop.phases import outcomes
-from calibrant_loop.phases.desk import Desk
+from calibrant_loop.phases.runtime import Runtime
 from calibrant_loop.runs.driver import Choice, Halt, Pass, Phase
 from calibrant_loop.runs.record import Event, Run
 
@@ -100,24 +100,24 @@ def _check(run: Run, known: set[int], reply: Lessons) -> None:
             raise ValueError("An item holds a key, or a row of numbers.")
 
 
-def _reflect(desk: Desk, store: Store, now: Pass) -> Choice:
-    run, stored = desk.run, dict[int, Item]()
+def _reflect(runtime: Runtime, store: Store, now: Pass) -> Choice:
+    run, stored = runtime.run, dict[int, Item]()
 
     def keep(new: Candidate, cited: list[Event], outcome: str) -> None:
-        names, replayed = tuple(map(outcomes.name, cited)), bool(desk.agents.model.replay)
+        names, replayed = tuple(map(outcomes.name, cited)), bool(runtime.agents.model.replay)
         item = store.propose(new, Observation(*identity(run), names, outcome, replayed))
         stored[item.id] = item
 
     for block, last, outcome in outcomes.validated(run):
         keep(block, [last], outcome)
-    if desk.agents.model.given:
+    if runtime.agents.model.given:
         passes = digest(run)
         active = [each for each in store.items("active") if each.kind != "block"]
         near = closest(active, " ".join(each.get("reason", "") for each in passes), KNOWN)
         rest = [each for each in reversed(active) if each not in near]
         known = store.replay(run, f"{now.name}/1", ROLE, (near + rest)[:KNOWN])
         check = partial(_check, run, {each["id"] for each in known})
-        reply = desk.agents.ask(
+        reply = runtime.agents.ask(
             now, ROLE, Lessons, check, passes=passes, known=known, agents=MAKERS
         )
         for each in reply.items:
@@ -132,14 +132,16 @@ def _reflect(desk: Desk, store: Store, now: Pass) -> Choice:
     return Choice("stored", told, {"items": list(stored)})
 
 
-def reflect(desk: Desk) -> None:
+def reflect(runtime: Runtime) -> None:
     """Call it just before a run finishes. Whatever stops it leaves the verdict alone."""
-    passes = desk.run.of("pass")
+    passes = runtime.run.of("pass")
     if not passes or passes[-1]["phase"] == PHASE:
         return
     try:
-        if store := desk.agents.experience:
-            table = {PHASE: Phase(partial(_reflect, desk, store), {"stored": "done"}, 1)}
-            desk.drive(table, f"reflection-{len(desk.run.of('pass', phase=PHASE)) + 1}")
+        if store := runtime.agents.experience:
+            table = {PHASE: Phase(partial(_reflect, runtime, store), {"stored": "done"}, 1)}
+            runtime.drive(table, f"reflection-{len(runtime.run.of('pass', phase=PHASE)) + 1}")
     except (Halt, InputError) as error:
-        desk.console.print(outputs.text(f"The reflection did not finish. {error}"), soft_wrap=True)
+        runtime.console.print(
+            outputs.text(f"The reflection did not finish. {error}"), soft_wrap=True
+        )

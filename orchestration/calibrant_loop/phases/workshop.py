@@ -13,7 +13,7 @@ from calibrant_loop.agents import Reply, summaries
 from calibrant_loop.blocks import packages, reading
 from calibrant_loop.blocks.block import Block, Language
 from calibrant_loop.blocks.chain import execute
-from calibrant_loop.phases.desk import Desk
+from calibrant_loop.phases.runtime import Runtime
 from calibrant_loop.runs.driver import Choice, Pass, Phase
 
 FAILED = "failed"
@@ -55,7 +55,7 @@ def block_of(now: Pass) -> Block:
 class Workshop:
     """Its phases follow one that saved a block. RUN leaves `output` and `log` in its data."""
 
-    desk: Desk
+    runtime: Runtime
     study: Study
     inputs: Mapping[str, Path]
     task: str
@@ -77,26 +77,26 @@ class Workshop:
         block = block_of(now)
         if faults := list(reading.faults(block, self.inputs)):
             return Choice("faulty", " ".join(faults), {"log": ""})
-        lacking = [each.name for each in filter(self.desk.sandbox.lacks, block.requirements)]
+        lacking = [each.name for each in filter(self.runtime.sandbox.lacks, block.requirements)]
         return Choice("lacking", some(lacking)) if lacking else Choice("ready")
 
     def _install(self, now: Pass) -> Choice:
-        lacking = list(filter(self.desk.sandbox.lacks, block_of(now).requirements))
+        lacking = list(filter(self.runtime.sandbox.lacks, block_of(now).requirements))
         names = [each.name for each in lacking]
-        if denied := [name for name in names if name not in self.desk.sandbox.permitted]:
+        if denied := [name for name in names if name not in self.runtime.sandbox.permitted]:
             why = f"The user has not permitted installing {some(denied)} (--allow-install NAME)."
             return Choice("faulty", why, {"log": ""})
         for language in sorted({each.language for each in lacking}):
             wanted = [each.name for each in lacking if each.language == language]
             if (outcome := packages.install(language, wanted, now.folder)).status:
                 # Its log is kept from the record: it can show a private registry's address.
-                self.desk.console.print(outcome.output, markup=False)
+                self.runtime.console.print(outcome.output, markup=False)
                 return Choice("faulty", f"{some(wanted)} could not be installed.", {"log": ""})
         return Choice("installed", some(names))
 
     def _run(self, now: Pass) -> Choice:
         (output := now.folder / "output").mkdir()
-        log, error = execute(self.desk.sandbox, block_of(now), self.inputs, output, SECONDS)
+        log, error = execute(self.runtime.sandbox, block_of(now), self.inputs, output, SECONDS)
         now.save("log.txt", log)
         data = {"log": summaries.excerpt(log), "output": now.run.name(output)}
         return Choice("faulty" if error else "ran", error or "", data)
@@ -104,7 +104,7 @@ class Workshop:
     def _look(self, turn: Turn) -> str:
         if turn.probe:
             probe = Block(name="", description="", inputs=[], outputs=[], **turn.probe.model_dump())
-            log, error = execute(self.desk.sandbox, probe, self.inputs, None, PROBE_SECONDS)
+            log, error = execute(self.runtime.sandbox, probe, self.inputs, None, PROBE_SECONDS)
             return summaries.excerpt(f"{log}\n{error or ''}")
         name = (turn.file or "").removeprefix("input/")
         return self.files(prose=True).get(name, "input/ has no such file.")
@@ -117,10 +117,12 @@ class Workshop:
             "fault": f"{now.latest('log')}\n{now.earlier[-1]['reason']}".strip(),
             "tried": [each["reason"] for each in now.earlier if each["phase"] == "REPAIR"],
             "files": self.files(),
-            "packages": self.desk.sandbox.useful,
+            "packages": self.runtime.sandbox.useful,
         }
         for left in reversed(range(TURNS)):
-            turn = self.desk.agents.ask(now, "bug-fixer", Turn, turns=turns, left=left, **context)
+            turn = self.runtime.agents.ask(
+                now, "bug-fixer", Turn, turns=turns, left=left, **context
+            )
             if turn.action == "edit" and turn.block:
                 return Choice("edited", turn.diagnosis, turn.block.save(now))
             if turn.action == "give-up":

@@ -15,8 +15,8 @@ from calibrant.toolkit import outputs
 from calibrant.toolkit.referee import Settings
 from calibrant.toolkit.rules import judge_rule
 from calibrant_loop.agents.summaries import excerpt
-from calibrant_loop.phases.desk import Desk
 from calibrant_loop.phases.gate import Candidate, method_in
+from calibrant_loop.phases.runtime import Runtime
 from calibrant_loop.research import outcomes
 from calibrant_loop.research.cross_check import cross_check
 from calibrant_loop.research.executing import method_of
@@ -83,13 +83,15 @@ def _attempt(project: Project, now: Pass, tests: list[Test]) -> int:
     return int(project.run.add("calibrating", attempt=len(made), **what)["attempt"])
 
 
-def judge(desk: Desk, study: Study, test: Test, settings: Settings, saving: bool = True) -> Test:
+def judge(
+    runtime: Runtime, study: Study, test: Test, settings: Settings, saving: bool = True
+) -> Test:
     """The test with the referee's verdict on it."""
-    method = method_in(desk, Candidate(test["script"]))
-    evidence = desk.run.folder / outputs.EVIDENCE if saving else None
+    method = method_in(runtime, Candidate(test["script"]))
+    evidence = runtime.run.folder / outputs.EVIDENCE if saving else None
     rule = Rule(**test["rule"])
     try:
-        real = judge_rule(study, method, rule, settings, desk.device, desk.watcher, evidence)
+        real = judge_rule(study, method, rule, settings, runtime.device, runtime.watcher, evidence)
         verdict = plain(real)
     except InputError as error:
         verdict = {"status": "fail", "reason": str(error), "checks": [], "replicates": 0}
@@ -136,7 +138,7 @@ def _calibrated(project: Project, now: Pass, results: Results) -> tuple[list[Tes
     passed = {each["key"]: each for each in earlier if each["status"] == "pass"}
     for test in tests:
         study = project.studies[test["dataset"]]
-        judged.append(passed.get(test["key"]) or judge(project.desk, study, test, settings))
+        judged.append(passed.get(test["key"]) or judge(project.runtime, study, test, settings))
         if fault := _fault(judged[-1], results):
             return judged, [fault]
     return judged, []

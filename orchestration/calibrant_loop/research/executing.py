@@ -62,7 +62,7 @@ def _written(project: Project, now: Pass, name: str, chains: Mapping[str, Chain]
         registration=project.of("PLAN")["registration"],
         comparisons=[comparison for comparison, there in where.items() if there == name],
         chains={there: each["blocks"] for there, each in chains.items()},
-        packages=project.desk.sandbox.useful,
+        packages=project.runtime.sandbox.useful,
         results=json.dumps(Results.model_json_schema()),
     )
     blocks = chains[reply.reuse]["blocks"] if reply.reuse else reply.blocks
@@ -76,13 +76,13 @@ def _build(project: Project, now: Pass, name: str, blocks: list[Block], study: P
     home = f"blocks/{now.number}-{name}-{digest([project.of('PLAN'), made])[:8]}"
     for index, block in enumerate(blocks):
         task = f"{block.description}\nThe plan: {project.registration.analysis_plan}"
-        workshop = Workshop(project.desk, project.studies[name], chain.visible(folders), task)
+        workshop = Workshop(project.runtime, project.studies[name], chain.visible(folders), task)
 
         def write(step: Pass, block: Block = block) -> Choice:
             return Choice("written", block.name, block.save(step))
 
         table = {"WRITE": Phase(write, {"written": "READ"}, 1), **workshop.phases("ran")}
-        ending = project.desk.drive(table, scope := f"{home}/{index + 1}")
+        ending = project.runtime.drive(table, scope := f"{home}/{index + 1}")
         passes = run.of("pass", scope=scope)
         made["blocks"][index] = final = latest(passes, "block")
         saved = [each["folder"] for each in passes if "block" in each["data"]][-1]
@@ -163,7 +163,7 @@ def execute(project: Project, now: Pass) -> Choice:
     used = {block["language"] for each in chains.values() for block in each["blocks"]}
     for language, file in (("python", "requirements.txt"), ("r", "r-packages.lock")):
         if language in {"python", *used}:
-            versions = project.desk.sandbox.versions(language)
+            versions = project.runtime.sandbox.versions(language)
             now.save(file, "".join(f"{name}=={each}\n" for name, each in versions.items()))
     data["origins"] = {e.id: n for n, part in parts.items() for e in part.values} | {
         each.id: each.dataset for each in results.comparisons

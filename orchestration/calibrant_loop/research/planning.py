@@ -53,7 +53,9 @@ def _check_rule(project: Project, each: Hypothesis, dataset: str) -> None:
     require_features(study, rule)
     if rule.null_value == rule.boundary:
         return
-    chance = planned_power(study, rule, rule.boundary, project.settings.seed, project.desk.device)
+    chance = planned_power(
+        study, rule, rule.boundary, project.settings.seed, project.runtime.device
+    )
     if (chance.power or 0) > project.settings.level:
         raise ValueError(
             f"With the truth on its boundary, the rule of {each.id} is met in {chance.power:.0%} "
@@ -94,7 +96,7 @@ def _powers(
 ) -> Iterator[dict[str, Any]]:
     for each in registration.hypotheses:
         for name in each.comparisons:
-            terms = each.expected_effect, project.settings.seed, project.desk.device
+            terms = each.expected_effect, project.settings.seed, project.runtime.device
             power = planned_power(project.studies[where[name]], each.rule.to_rule(), *terms)
             yield {"hypothesis": each.id, "comparison": name, **plain(power)}
 

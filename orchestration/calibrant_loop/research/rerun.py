@@ -11,7 +11,7 @@ from calibrant.study import Study
 from calibrant.toolkit.referee import Settings
 from calibrant_loop.blocks import chain
 from calibrant_loop.blocks.block import Block
-from calibrant_loop.phases.desk import Desk
+from calibrant_loop.phases.runtime import Runtime
 from calibrant_loop.phases.workshop import SECONDS
 from calibrant_loop.research.checking import judge, same
 from calibrant_loop.research.executing import Chain, measuring
@@ -32,13 +32,13 @@ def _stored(path: Path) -> dict[str, float]:
     return dict(_numbers({e["id"]: e for e in results["comparisons"] + results["values"]}))
 
 
-def _chain(desk: Desk, study: Study, made: Chain) -> Iterator[str]:
+def _chain(runtime: Runtime, study: Study, made: Chain) -> Iterator[str]:
     with scratch_folder() as scratch:
         chain.lay_out(study, Path(scratch, "study"))
         folders = [Path(scratch, "study")]
         for number, block in enumerate(measuring([Block(**each) for each in made["blocks"]])):
             output = Path(scratch, str(number))
-            ran = chain.execute(desk.sandbox, block, chain.visible(folders), output, SECONDS)
+            ran = chain.execute(runtime.sandbox, block, chain.visible(folders), output, SECONDS)
             if ran.error:
                 yield f"the block '{block.name}' no longer runs. {ran.error}"
                 return
@@ -47,24 +47,24 @@ def _chain(desk: Desk, study: Study, made: Chain) -> Iterator[str]:
             new = _stored(folders[-1] / RESULTS)
         except InputError:
             new = {}
-    old = _stored(desk.run.folder / made["files"][RESULTS])
+    old = _stored(runtime.run.folder / made["files"][RESULTS])
     for name in old | new:
         if not same(old.get(name), new.get(name)):
             yield f"{name} was {old.get(name)}, and is now {new.get(name)}."
 
 
-def differences(desk: Desk, studies: Mapping[str, Study]) -> Iterator[str]:
+def differences(runtime: Runtime, studies: Mapping[str, Study]) -> Iterator[str]:
     """Between the last analysis that passed CROSS-CHECK, and what it gives now."""
-    run = desk.run
+    run = runtime.run
     for checked in run.of("pass", phase="CROSS-CHECK", decision="passed")[-1:]:
         before = run.events[: run.events.index(checked)]
         chains = [each["data"]["chains"] for each in before if "chains" in each.get("data", {})]
         for name, made in chains[-1].items():
-            yield from (f"In {name}, {each}" for each in _chain(desk, studies[name], made))
+            yield from (f"In {name}, {each}" for each in _chain(runtime, studies[name], made))
         fixed = Settings(**{**run.terms["settings"], "nulls": ()})
         for old in checked["data"]["tests"]:
             settings = replace(fixed, attempt=old["attempt"], max_replicates=old["max_replicates"])
-            new = judge(desk, studies[old["dataset"]], old, settings, saving=False)
+            new = judge(runtime, studies[old["dataset"]], old, settings, saving=False)
             if (new["status"], new["met"]) != (old["status"], old["met"]):
                 yield (
                     f"The calibration of {old['hypothesis']} in {old['comparison']} gave "

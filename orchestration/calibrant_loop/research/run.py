@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from calibrant.errors import InputError
-from calibrant_loop.phases.desk import Means, desk_for
 from calibrant_loop.phases.gate import settings_for
 from calibrant_loop.phases.reflection import reflect
+from calibrant_loop.phases.runtime import Means, runtime_for
 from calibrant_loop.research import brief as briefs
 from calibrant_loop.research import (
     checking,
@@ -40,9 +40,9 @@ WORK = {
 def _drive(project: Project) -> Ending:
     if project.run.terms["ideation"]:
         only = Phase(partial(scoping.ideate, project), {"proposed": routes.DONE}, 1)
-        return project.desk.drive({"IDEATE": only}, routes.SCOPE)
+        return project.runtime.drive({"IDEATE": only}, routes.SCOPE)
     table = routes.table({name: partial(work, project) for name, work in WORK.items()})
-    return project.desk.drive(table, routes.SCOPE, routes.BACKS)
+    return project.runtime.drive(table, routes.SCOPE, routes.BACKS)
 
 
 def research(
@@ -70,10 +70,10 @@ def research(
     studies, inputs = briefs.register(front, path)
     terms: dict[str, Any] = {"kind": "research", "brief": text, "inputs": inputs, "settings": fixed}
     terms |= {"search": front.search, "ideation": ideate}
-    with desk_for(record.started(Path(out), terms, resume), means) as desk:
+    with runtime_for(record.started(Path(out), terms, resume), means) as runtime:
         try:
-            ending = _drive(Project(desk.run, desk, studies, settings))
+            ending = _drive(Project(runtime.run, runtime, studies, settings))
         except Halt as halt:
             ending = Ending(HALTED, str(halt))
-        reflect(desk)
-        return deliver(desk.run, ending)
+        reflect(runtime)
+        return deliver(runtime.run, ending)

@@ -11,7 +11,7 @@ from calibrant.toolkit.referee import Settings, flaws
 from calibrant.toolkit.rules import units_of_effect
 from calibrant_loop.agents import summaries
 from calibrant_loop.agents.client import R
-from calibrant_loop.phases.desk import Desk
+from calibrant_loop.phases.runtime import Runtime
 from calibrant_loop.research import routes
 from calibrant_loop.research.evidence import Evidence
 from calibrant_loop.research.literature import Library
@@ -86,13 +86,13 @@ class State:
 class Project(State):
     """The state, and the means to advance it."""
 
-    desk: Desk
+    runtime: Runtime
     studies: Mapping[str, Study]
     settings: Settings
 
     @cached_property
     def library(self) -> Library:
-        return library_of(self.run, self.desk.means.model)
+        return library_of(self.run, self.runtime.means.model)
 
     @cached_property
     def datasets(self) -> dict[str, dict[str, Any]]:
@@ -127,4 +127,4 @@ class Project(State):
             ][-6:],
             "notes": [each["text"] for each in self.run.of("note", phase=now.phase)],
         }
-        return self.desk.agents.ask(now, role, schema, check, **shared | context)
+        return self.runtime.agents.ask(now, role, schema, check, **shared | context)

@@ -52,9 +52,9 @@ class Controller:
 
     def drive(self) -> Ending:
         """It ends SATISFIED, or for the reason that it gives."""
-        desk = self.gate.desk
-        most = desk.run.terms["max_steps"]
-        desk.drive({"REGISTER": Phase(self._register, {"registered": COMPLETED}, 1)}, ROOT)
+        runtime = self.gate.runtime
+        most = runtime.run.terms["max_steps"]
+        runtime.drive({"REGISTER": Phase(self._register, {"registered": COMPLETED}, 1)}, ROOT)
         planned = {"step": "STEP", "look-up": "WEB", "done": SATISFIED, "give-up": STUCK}
         table = {
             "INTERPRET": Phase(self._interpret, {"understood": "PLAN"}, 1),
@@ -62,7 +62,7 @@ class Controller:
             "WEB": Phase(self._look_up, {"answered": "PLAN"}, LOOKUPS),
             "STEP": Phase(self._step, {"done": "PLAN", "failed": "PLAN", "escalate": STUCK}, most),
         }
-        return desk.drive(table, TREE)
+        return runtime.drive(table, TREE)
 
     def _register(self, now: Pass) -> Choice:
         chain.lay_out(self.gate.study, output := now.folder / "output")
@@ -70,11 +70,11 @@ class Controller:
 
     def _interpret(self, now: Pass) -> Choice:
         request, study = now.run.terms["request"], summaries.of_study(self.gate.study)
-        goal = self.gate.desk.agents.ask(now, "controller", Goal, request=request, study=study)
+        goal = self.gate.runtime.agents.ask(now, "controller", Goal, request=request, study=study)
         return Choice("understood", goal.question, {"goal": goal.model_dump()})
 
     def _plan(self, now: Pass) -> Choice:
-        desk, terms, tree = self.gate.desk, now.run.terms, Step(now.run, ROOT).walk()
+        runtime, terms, tree = self.gate.runtime, now.run.terms, Step(now.run, ROOT).walk()
         room = [s.name for s in tree if s.live and sum(c.live for c in s.children) < BRANCHES]
         notes = [each["reason"] for each in now.earlier if each["phase"] == "WEB"]
         hosts = terms["web"] if len(notes) < LOOKUPS else []
@@ -87,7 +87,7 @@ class Controller:
             if plan.action == "step" and plan.parent not in room:
                 raise ValueError(f"`parent` must be one of: {some(room, 50)}.")
 
-        plan = desk.agents.ask(
+        plan = runtime.agents.ask(
             now,
             "orchestrator",
             Plan,
@@ -96,7 +96,7 @@ class Controller:
             goal=now.latest("goal"),
             study=summaries.of_study(self.gate.study),
             tree=[_described(each, self.gate.study) for each in tree],
-            packages=desk.sandbox.useful,
+            packages=runtime.sandbox.useful,
             notes=notes,
             hosts=hosts,
             steps_left=terms["max_steps"] - sum(each["phase"] == "STEP" for each in now.earlier),
@@ -105,7 +105,7 @@ class Controller:
         return Choice(plan.action, plan.reason, {"parent": plan.parent, "task": plan.task})
 
     def _look_up(self, now: Pass) -> Choice:
-        return web.browse(self.gate.desk, now, now.latest("task"), now.run.terms["web"])
+        return web.browse(self.gate.runtime, now, now.latest("task"), now.run.terms["web"])
 
     def _step(self, now: Pass) -> Choice:
         parent, again = Step(now.run, now.latest("parent")), dict[str, object]()

@@ -10,9 +10,9 @@ from calibrant.errors import InputError, unknown
 from calibrant.toolkit.referee import Settings
 from calibrant.toolkit.studies import Sheet, introduce, register, reload
 from calibrant_loop.blocks.block import Block, Parameter
-from calibrant_loop.phases.desk import Means, desk_for
 from calibrant_loop.phases.gate import Gate, settings_for
 from calibrant_loop.phases.reflection import reflect
+from calibrant_loop.phases.runtime import Means, runtime_for
 from calibrant_loop.runs.driver import Halt, reopen
 from calibrant_loop.runs.ending import Finished, finish
 from calibrant_loop.runs.record import Event, opened, started
@@ -38,14 +38,14 @@ def _recompute(gate: Gate, edit: Event, old: Step, parent: Step, block: Block) -
 
 def _trouble(gate: Gate) -> Iterator[str]:
     """Do what is left of the last edit and of the request, and say what falls short."""
-    run = gate.desk.run
+    run = gate.runtime.run
     for edit in run.of("edit")[-1:]:
         old, parent = Step(run, edit["step"]), Step(run, edit["parent"])
         if why := _recompute(gate, edit, old, parent, Block.model_validate(edit["block"])):
             yield why
     moves = run.moves(TREE)
     if not (moves and moves[-1]["next"] == SATISFIED):
-        if not gate.desk.means.model.given:
+        if not gate.runtime.means.model.given:
             raise Halt("The request is not yet satisfied. Give --model to plan further.")
         since = run.events[run.events.index(moves[-1]) :] if moves else []
         if moves and moves[-1]["next"] == STUCK and any(e["event"] == "edit" for e in since):
@@ -62,20 +62,20 @@ def _trouble(gate: Gate) -> Iterator[str]:
 
 
 def _conclude(gate: Gate) -> Finished:
-    desk, trouble = gate.desk, list[str]()
+    runtime, trouble = gate.runtime, list[str]()
     try:
         trouble += _trouble(gate)
     except Halt as halt:
         trouble.append(str(halt))
-    reflect(desk)
-    tree = Step(desk.run, ROOT).walk()
+    reflect(runtime)
+    tree = Step(runtime.run, ROOT).walk()
     claims = {step.verdict["folder"]: step for step in tree if step.live and step.verdict}
     names = ", ".join(f"{step.latest('claim')} of {step.name}" for step in claims.values())
     if not (trouble or claims):
         trouble = ["No step made a statistical claim that the referee passed: it is uncertified."]
     listed = [{"step": step.name, "status": step.status} for step in tree]
     return finish(
-        desk.run,
+        runtime.run,
         "ESCALATE" if trouble else "CERTIFY",
         " ".join(trouble) or f"The referee passed {names}. The other outputs are not certified.",
         list(claims),
@@ -113,9 +113,9 @@ def grow(
     study, entry = register(data, samples, options)
     own = {"request": request, "web": [host.lower() for host in web], "max_steps": max_steps}
     terms = {"kind": "tree", "inputs": {"study": entry}, "settings": fixed, **own}
-    with desk_for(started(Path(out), terms, resume), means) as desk:
-        introduce(study, {"quiet": means.quiet, "device": means.device}, desk.device)
-        return _conclude(Gate(desk, study, settings))
+    with runtime_for(started(Path(out), terms, resume), means) as runtime:
+        introduce(study, {"quiet": means.quiet, "device": means.device}, runtime.device)
+        return _conclude(Gate(runtime, study, settings))
 
 
 def _edited(block: Block, code: Path | None, parameters: Mapping[str, Any]) -> Block:
@@ -145,8 +145,8 @@ def edit(
     means = Means.take(options)
     for name in options:
         raise InputError(f"A tree keeps the {name} that it was started with.")
-    with desk_for(opened(Path(folder)), means) as desk:
-        run = desk.run
+    with runtime_for(opened(Path(folder)), means) as runtime:
+        run = runtime.run
         if run.terms["kind"] != "tree":
             raise InputError(f"{folder} holds no tree.")
         tree = {each.name: each for each in Step(run, ROOT).walk()[1:]}
@@ -155,8 +155,8 @@ def edit(
             raise unknown("current step", step, current)
         block = _edited(tree[step].block, Path(code) if code else None, parameters or {})
         settings = replace(Settings(**run.terms["settings"]), max_replicates=max_replicates)
-        gate = Gate(desk, reload(run.inputs["study"]), settings)
-        desk.sandbox.versions("python")  # Without a sandbox, nothing is recorded.
+        gate = Gate(runtime, reload(run.inputs["study"]), settings)
+        runtime.sandbox.versions("python")  # Without a sandbox, nothing is recorded.
         # After an edit that failed, the step that it was to replace still stands.
         old = tree[step].original if tree[step].original.live else tree[step]
         standing = [name for name, each in tree.items() if each.completed and not each.replaced]

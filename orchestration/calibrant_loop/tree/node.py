@@ -40,7 +40,7 @@ class Node:
     @cached_property
     def _workshop(self) -> Workshop:
         inputs = chain.visible([each.output for each in self.step.line[:-1]])
-        return Workshop(self.gate.desk, self.gate.study, inputs, self.step.plan["task"])
+        return Workshop(self.gate.runtime, self.gate.study, inputs, self.step.plan["task"])
 
     def drive(self) -> Ending:
         """It ends COMPLETED, BLOCKED, ESCALATED, or failed. What the user gave is not repaired."""
@@ -51,21 +51,21 @@ class Node:
             "REVIEW": Phase(self._review, {"passed": "REFEREE", "blocked": BLOCKED}, 1),
             "REFEREE": Phase(self._referee, {**ways, "escalate": ESCALATED}, 1),
         }
-        return self.gate.desk.drive(table, self.step.name)
+        return self.gate.runtime.drive(table, self.step.name)
 
     def _write(self, now: Pass) -> Choice:
-        plan, desk = self.step.plan, self.gate.desk
+        plan, runtime = self.step.plan, self.gate.runtime
         if "block" in plan:
             return Choice("written", "As given.", Block.model_validate(plan["block"]).save(now))
         before = plan.get("replaces") and Step(now.run, plan["replaces"]).block.model_dump()
-        created = desk.agents.ask(
+        created = runtime.agents.ask(
             now,
             "function-creator",
             Creation,
             task=plan["task"],
             study=summaries.of_study(self.gate.study),
             files=self._workshop.files(),
-            packages=desk.sandbox.useful,
+            packages=runtime.sandbox.useful,
             notes=[each["reason"] for each in now.run.of("pass", scope=TREE, phase="WEB")],
             before=before,
             feedback=plan.get("feedback"),
@@ -74,18 +74,20 @@ class Node:
         return Choice("written", created.block.description + source, created.block.save(now))
 
     def _review(self, now: Pass) -> Choice:
-        desk, step = self.gate.desk, self.step
-        needs_input = chain.execute(desk.sandbox, step.block, {}, None, SECONDS).error is not None
+        runtime, step = self.gate.runtime, self.step
+        needs_input = (
+            chain.execute(runtime.sandbox, step.block, {}, None, SECONDS).error is not None
+        )
         files, log = chain.visible([step.output]), step.latest("log")
         found = review.evidence(files, log, self.gate.study, needs_input)
         now.save("evidence.txt", json.dumps(found, indent=1))
         if not needs_input:
             return _blocked("(cheating) It writes its outputs even when input/ is empty.")
-        if not desk.means.model.given:
+        if not runtime.means.model.given:
             return Choice("passed", "Checked by code alone: no model was given.")
         context = {"task": step.plan["task"], "block": step.block.model_dump(), "log": log}
         study = summaries.of_study(self.gate.study)
-        said = desk.agents.ask(
+        said = runtime.agents.ask(
             now, "reviewer", review.Review, evidence=found, study=study, **context
         )
         if said.blocks:

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from calibrant.errors import some
 from calibrant_loop.agents import Reply
 from calibrant_loop.agents.model import without_keys
-from calibrant_loop.phases.desk import Desk
+from calibrant_loop.phases.runtime import Runtime
 from calibrant_loop.runs.driver import Choice, Pass
 
 TURNS = 5
@@ -55,19 +55,19 @@ def _download(url: str, hosts: Collection[str]) -> dict[str, Any]:
     return {**found, "from": str(response.url), "text": without_keys(text[:SHOWN])}
 
 
-def _page(desk: Desk, url: str, hosts: Collection[str]) -> dict[str, Any]:
+def _page(runtime: Runtime, url: str, hosts: Collection[str]) -> dict[str, Any]:
     """From the run's own record if it is there. A replayed run never goes out."""
-    model = desk.means.model
-    known = [each for each in (*model.recorded, *desk.run.events) if each.get("event") == "page"]
+    model = runtime.means.model
+    known = [each for each in (*model.recorded, *runtime.run.events) if each.get("event") == "page"]
     page = next((each["page"] for each in known if each["page"]["url"] == url), None)
     if page is None:
         absent = {"status": 0, "text": "The recording does not hold it."}
         page = {"url": url, "retrieved": datetime.now(UTC).isoformat(timespec="seconds")}
         page |= absent if model.replay else _download(url, hosts)
-    return dict(desk.run.add("page", page=page)["page"])
+    return dict(runtime.run.add("page", page=page)["page"])
 
 
-def browse(desk: Desk, now: Pass, question: str, hosts: Collection[str]) -> Choice:
+def browse(runtime: Runtime, now: Pass, question: str, hosts: Collection[str]) -> Choice:
     pages: list[dict[str, Any]] = []
 
     def check(turn: Browsing) -> None:
@@ -81,10 +81,10 @@ def browse(desk: Desk, now: Pass, question: str, hosts: Collection[str]) -> Choi
 
     for left in reversed(range(TURNS)):
         context = {"question": question, "hosts": list(hosts), "pages": pages, "left": left}
-        turn = desk.agents.ask(now, "web-agent", Browsing, check, **context)
+        turn = runtime.agents.ask(now, "web-agent", Browsing, check, **context)
         if not turn.fetch:
             if turn.notes and turn.sources:
                 return Choice("answered", f"{turn.notes} (Sources: {', '.join(turn.sources)})")
             break
-        pages.append(_page(desk, turn.fetch, hosts))
+        pages.append(_page(runtime, turn.fetch, hosts))
     return Choice("answered", f"Nothing with a source was found on: {question}")

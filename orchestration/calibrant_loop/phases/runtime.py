@@ -42,7 +42,7 @@ class Means:
 
 
 @dataclass
-class Desk:
+class Runtime:
     run: Run
     means: Means
     device: Any
@@ -67,10 +67,10 @@ class Desk:
 
 
 @contextmanager
-def desk_for(opening: AbstractContextManager[Run], means: Means) -> Iterator[Desk]:
+def runtime_for(opening: AbstractContextManager[Run], means: Means) -> Iterator[Runtime]:
     """`opening` is `record.started(...)` or `record.opened(...)`. Bad means are refused first."""
     device, console = devices.choose(means.device), Console(stderr=True, quiet=means.quiet)
     if means.model.given:
         require(means.sandbox)
     with opening as run, jax.default_device(device), outputs.progress_bar(console) as watcher:
-        yield Desk(run, means, device, console, watcher)
+        yield Runtime(run, means, device, console, watcher)
