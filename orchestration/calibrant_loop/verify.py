@@ -17,7 +17,7 @@ from calibrant.study import Study
 from calibrant.toolkit import outputs
 from calibrant.toolkit.folders import located
 from calibrant.toolkit.methods import Method, is_built_in, recorded
-from calibrant.toolkit.referee import Referee, Settings
+from calibrant.toolkit.referee import Referee, Settings, as_one_table
 from calibrant.toolkit.studies import as_judged, reload
 from calibrant_loop.agents import Model
 from calibrant_loop.phases.gate import Candidate, Gate, method_in
@@ -160,9 +160,13 @@ class Verification:
         safe = recorded(recipe, top, sandbox="auto") if self.rerun else method
         if study:
             device = devices.choose(self.device)
-            self._verdict(
-                folder, method, lambda old: Referee(study, old.settings, device).judge(safe)
-            )
+
+            def again(old: Verdict) -> Verdict:
+                by = old.study.design.by
+                whole = as_one_table(study, by, safe, old.settings) if by else None
+                return Referee(whole or study, old.settings, device).judge(safe)
+
+            self._verdict(folder, method, again)
 
     def _written(self, folder: Path) -> None:
         paths = [folder / name for name in outputs.RECORDS if (folder / name).exists()]

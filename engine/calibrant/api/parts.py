@@ -72,10 +72,12 @@ def studies_of(
     options: CheckOptions,
     by: str | None,
     announce: Callable[[list[str], Summary], None] = lambda names, whole: None,
+    one_table: Callable[[Study], Study | None] = lambda study: None,
 ) -> Iterator[tuple[str, Study | str]]:
     """Each part's name, and its study or why it has none. An undivided study has no name.
 
     `announce` is first given the parts' names and a summary of the whole, if the study is divided.
+    `one_table` gives the study as it is judged if the method answers for all of `by` at once.
     """
     data = gather(data, samples, options.get("layer"))
     try:
@@ -87,7 +89,9 @@ def studies_of(
         whole = load_study(data, samples, next(iter(parts.values())), CheckOptions)
         _require_groups(whole.sheet[whole.design.test], "test")
         design = replace(whole.design, levels=None)  # the contrast differs from part to part
-    if by is not None:
+    strata = [] if by is None else _levels_of(whole, by)
+    undivided = one_table(whole) if strata else None
+    if by is not None and not undivided:
         usual = None if whole.design.interaction or whole.design.contrast else whole.design.levels
         parts = {
             ": ".join(filter(None, [level, contrast])): {
@@ -96,12 +100,15 @@ def studies_of(
                 "levels": own["levels"] if contrast else usual,
             }
             for contrast, own in parts.items()
-            for level in _levels_of(whole, by)
+            for level in strata
         }
     if "" in parts:
-        yield "", whole
+        yield "", undivided or whole
         return
     announce(list(parts), replace(summarise(whole), design=design))
     del whole
     for name, own in parts.items():
-        yield name, _part(data, samples, own)
+        study = _part(data, samples, own)
+        if undivided and isinstance(study, Study):
+            study = one_table(study) or f"The method gave no table for the levels of '{by}'."
+        yield name, study

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 from os import PathLike
 from typing import Any
@@ -35,7 +36,8 @@ from calibrant.methods.custom import as_run_on
 from calibrant.methods.defined import defined, file_of
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison, side_by_side
-from calibrant.referee.parts import Parts
+from calibrant.referee.one_table import as_one_table
+from calibrant.referee.parts import Parts, pooled
 from calibrant.referee.referee import Referee
 from calibrant.referee.summary import summarise, versions
 from calibrant.referee.verdict import Progress, Verdict
@@ -46,6 +48,7 @@ from calibrant.study import Kind, Study
 
 def _of_part(options: CheckOptions, study: Study, by: str | None) -> CheckOptions:
     """The options that load this part alone."""
+    by = None if study.design.by else by
     where = {**(options.get("where") or {}), **({by: study.sheet[by].iloc[0]} if by else {})}
     levels = None if study.design.interaction or study.design.contrast else study.design.levels
     return {**options, "where": where, "levels": levels}
@@ -105,7 +108,8 @@ def check(
     part's own.
 
     Args:
-        by: Give a verdict for each level of this column, such as the cell type.
+        by: Give a verdict for each level of this column, such as the cell type. A script that
+            returns one table for all the levels, with this column, gets one verdict.
 
     >>> import calibrant
     >>> from calibrant.simulate.bulk import bulk
@@ -119,7 +123,8 @@ def check(
     counter = PartCounter(Console(stderr=True, quiet=quiet))
     with ExitStack() as stack:
         run = None
-        for name, study in studies_of(data, samples, options, by, counter.announce):
+        one_table = partial(as_one_table, by=by or "", method=resolved, settings=settings)
+        for name, study in studies_of(data, samples, options, by, counter.announce, one_table):
             counter.begin(name)
             if isinstance(study, str):
                 skipped[name] = study
@@ -133,7 +138,10 @@ def check(
             verdicts[name] = traced(verdict, study, _of_part(options, study, by), method, resolved)
         if not verdicts:
             raise InputError(f"No part can be checked. {next(iter(skipped.values()))}")
-        result = Parts.of(verdicts, skipped, counter.whole) if counter.whole else verdicts[""]
+        if counter.whole:
+            result: Verdict = Parts.of(verdicts, skipped, counter.whole, pooled(verdicts.values()))
+        else:
+            result = verdicts[""]
         if folder:
             writer.write(result, folder)
     return result

@@ -1,7 +1,10 @@
 """The audit of a design: what no draw can show, raised all at once before the first replicate."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import starmap
 
+from calibrant.errors import option, some
 from calibrant.findings import (
     aliased_column,
     aliased_design,
@@ -26,10 +29,30 @@ def _of_pairs(audit: Callable[[Study], list[Finding]], study: Study) -> list[Fin
     return [finding for findings in found.values() for finding in findings]
 
 
+def _of_strata(audit: Callable[[Study], list[Finding]], study: Study) -> list[Finding]:
+    """Each finding once, with the strata that have it."""
+    found: dict[Finding, list[str]] = {}
+    for part, stratum in zip(study.hypotheses.parts, study.strata, strict=True):
+        for finding in audit(stratum.study):
+            found.setdefault(finding, []).append(part)
+
+    def placed(finding: Finding, parts: list[str]) -> Finding:
+        others = [part for part in study.hypotheses.parts if part not in parts]
+        if not others:
+            return finding
+        keep = option("where", f"{study.design.by}={','.join(others)}")
+        fix = finding.fix + f" To leave that out, add {keep}." * finding.blocking
+        return replace(finding, message=f"In {some(parts)}: {finding.message}", fix=fix)
+
+    return list(starmap(placed, found.items()))
+
+
 def flaws(study: Study) -> list[Finding]:
     """Why the declared design cannot answer its question, whatever the method."""
     if not study.design.test:
         return []
+    if study.strata:
+        return _of_strata(flaws, study)
     if study.pairwise:
         return _of_pairs(flaws, study)
     unanswerable = aliased_design.critique(study) or too_few_units.critique(study)
@@ -38,6 +61,8 @@ def flaws(study: Study) -> list[Finding]:
 
 def doubts(study: Study) -> list[Finding]:
     """The flaws, and the signs that the data did not arise as the design says."""
+    if study.strata:
+        return _of_strata(doubts, study)
     if study.pairwise:
         return _of_pairs(doubts, study)
     found = flaws(study)
@@ -53,6 +78,8 @@ def notes(study: Study) -> list[Finding]:
     """What the user should know of the design, though it blocks nothing."""
     if not study.design.test or study.kind == "genotypes":
         return []
+    if study.strata:
+        return _of_strata(notes, study)
     if study.pairwise:
         return _of_pairs(notes, study)
     files = unused_pairing, nested_terms, unpaired_samples

@@ -63,6 +63,8 @@ class Inflation:
     """A batch of the draws that convicted it, and its results on them before and after a change."""
     curved: tuple[str, ...] = ()
     """The continuous adjustments that act on a curve."""
+    part: str = ""
+    """The contrast or stratum that the rate is of, if it is of one."""
 
     @property
     def statement(self) -> str:

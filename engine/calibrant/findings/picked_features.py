@@ -38,6 +38,14 @@ def _family(result: Result) -> NDArray[np.bool_]:
 
 
 def _sizes(study: Study) -> NDArray[np.float64]:
+    """Each feature's largest, over the strata and the comparisons."""
+    if study.strata:
+        sizes = np.zeros((3, study.varying.sum()))
+        for each in study.strata:
+            sizes[:, each.features] = np.fmax(sizes[:, each.features], _sizes(each.study))
+        return sizes
+    if study.pairwise:
+        return np.asarray(np.max([_sizes(pair) for pair in study.pairwise], axis=0))
     model, features = unit_model(study), np.arange(study.varying.sum())
     parts = np.array_split(features, -(-len(features) // model.most))
     fits = (least_squares(model.logs(part), model.matrix) for part in parts)
@@ -47,8 +55,7 @@ def _sizes(study: Study) -> NDArray[np.float64]:
 
 def _ranks(study: Study) -> NDArray[np.float64]:
     """Each feature's place by a moderated test, by the size of its effect, and by a plain test."""
-    sizes = np.max([_sizes(pair) for pair in study.pairwise or (study,)], axis=0)
-    return np.asarray(rankdata(-sizes, axis=1))
+    return np.asarray(rankdata(-_sizes(study), axis=1))
 
 
 def critique(

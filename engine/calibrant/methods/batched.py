@@ -30,7 +30,7 @@ Test = Callable[[jax.Array, Model, jax.Array], Result]
 """One replicate: samples by features, its model, and a random key."""
 Condenser = Callable[[NDArray[Any], SparseDraw | None], Any]
 """From one replicate's labels and sparse counts to what its test takes in place of a matrix."""
-_ANY_TEST_ANSWERS = ("contrast", "abundance")
+_ANY_TEST_ANSWERS = ("contrast", "abundance", "by")
 
 
 @batch_program(0)
@@ -176,7 +176,7 @@ class DeviceMethod:
         design = study.design
         if self.finds_groups is bool(design.test):
             return "finds its own groups. Leave out --test" if design.test else "needs --test"
-        if why := self.misfit_to(design.questions):
+        if why := self.misfit_to((*design.questions, "by") if design.by else design.questions):
             return why
         if self.needs_counts and study.kind != "counts":
             return (

@@ -25,6 +25,7 @@ TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 ROUNDING = 1e-6
 LONGEST_ERROR = 2000
 NO_PVALUE = "It gave no p-value for any feature."
+OTHER_PARTS = "and may only hold"
 LOOSEST_CUT = 0.25
 BY_CHANCE = 1e-4
 
@@ -150,7 +151,7 @@ class Tables:
         places = parts.str.replace(" ", "").get_indexer(given.str.replace(" ", ""))
         if (places < 0).any():
             raise TableError(
-                f"The column '{name}' holds {some(given[places < 0].unique())}, and may only hold "
+                f"The column '{name}' holds {some(given[places < 0].unique())}, {OTHER_PARTS} "
                 f"{some(parts, 20)}."
             )
         return np.asarray(places)

@@ -5,6 +5,7 @@ from calibrant.nulls.family import Family
 from calibrant.nulls.levels import Levels
 from calibrant.nulls.population import Population
 from calibrant.nulls.replace import Replacement
+from calibrant.nulls.strata import Strata
 from calibrant.nulls.survival import Survival
 from calibrant.nulls.threshold import Threshold
 from calibrant.nulls.transformed import Transformed, counts_behind
@@ -25,6 +26,8 @@ def family_of(study: Study) -> Family:
         from calibrant.nulls.traits import Traits
 
         return Traits(study)
+    if study.strata:
+        return Strata(study, family_of)
     if study.design.threshold:
         return Threshold(study)
     tested = Survival if study.design.event else Levels if study.pairwise else Replacement

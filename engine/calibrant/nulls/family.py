@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from calibrant.methods.protocol import Draws, Method
 from calibrant.nulls import signal
+from calibrant.nulls.relabel import Tie
 from calibrant.study import Study
 
 
@@ -36,6 +37,10 @@ class Family(ABC):
     def correlated(self) -> "Family | None":
         """If these draws lack a correlation that the real features have, the draws with it."""
         return None
+
+    def tie(self, tie: Tie) -> None:
+        """Make its draws those of one stratum: for one key, a unit moves alike in all of them."""
+        raise NotImplementedError
 
     @abstractmethod
     def draw(

@@ -18,6 +18,7 @@ from calibrant.nulls import signal
 from calibrant.nulls.effects import moved
 from calibrant.nulls.posterior.features import SideErrors
 from calibrant.nulls.posterior.study import Posterior
+from calibrant.nulls.relabel import own_key
 from calibrant.nulls.scales import Drawn, Output, Scale, is_closed
 from calibrant.numerics.samplers import normal_of, open_uniform
 from calibrant.numerics.sums import combine
@@ -50,6 +51,10 @@ class Mirror(NamedTuple):
     together: jax.Array
     """Units with the same number here are mirrored as one."""
     of_sample: jax.Array
+    signs: jax.Array
+    """As long as there may be numbers in `together`."""
+    stratum: jax.Array | None = None
+    """Its number, if `together` numbers the units of a larger study."""
 
 
 def _by_rank(errors: Floats, abundance: Floats) -> Floats:
@@ -90,7 +95,7 @@ def mirror_of(study: Study, units: Units, posterior: Posterior) -> Mirror:
     score_errors = np.sum(layout.sides**2 / shared.variances, axis=0) ** -0.5
     numbers = base, np.stack([errors, mirrored]), highest, features.sides, score_errors
     rows = np.arange(len(units)) if study.sparse else units.of_sample
-    design = layout.sides, layout.x, tested, layout.together, rows
+    design = layout.sides, layout.x, tested, layout.together, rows, layout.together
     return Mirror(*jax.device_put((*numbers, *design)))
 
 
@@ -106,13 +111,13 @@ def _side_means(posterior: SideErrors, score_errors: jax.Array, key: jax.Array) 
     return means
 
 
-def _errors(mirror: Mirror, key: jax.Array) -> jax.Array:
+def _errors(mirror: Mirror, key: jax.Array, shared: jax.Array) -> jax.Array:
     """Units by features: a posterior draw of the errors, with a random half mirrored."""
-    keys = jax.random.split(key)
-    flipped = jax.random.bernoulli(keys[0], shape=mirror.x.shape)[mirror.together][:, None]
+    signs = jax.random.bernoulli(jax.random.split(shared)[0], shape=mirror.signs.shape)
+    flipped = signs[mirror.together][:, None]
     errors = jnp.where(flipped, mirror.errors[1], mirror.errors[0])
     if mirror.side_errors:
-        means = _side_means(mirror.side_errors, mirror.score_errors, keys[1])
+        means = _side_means(mirror.side_errors, mirror.score_errors, jax.random.split(key)[1])
         errors += combine(jnp.where(flipped, -mirror.sides, mirror.sides), means)
     return jnp.minimum(errors, mirror.highest)
 
@@ -131,9 +136,11 @@ def draw_mirrored(
     """If counting is `deferred`, a draw holds the rates, and not the counts."""
 
     def one(index: jax.Array) -> Drawn:
-        keys = jax.random.split(jax.random.fold_in(key, index), 4)
+        shared = jax.random.fold_in(key, index)
+        keys = jax.random.split(own_key(shared, mirror.stratum), 4)
         planted = planting.plant(open_uniform(keys[0], (3, mirror.base.shape[1]))[0])
-        change = _errors(mirror, keys[1]) + moved(mirror.tested, planted)
+        errors = _errors(mirror, keys[1], jax.random.split(shared, 4)[1])
+        change = errors + moved(mirror.tested, planted)
         if len(change) < len(mirror.base):
             change = change[mirror.of_sample]
         latent, labels = mirror.base + change, mirror.x[mirror.of_sample]

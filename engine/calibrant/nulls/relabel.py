@@ -20,6 +20,22 @@ class Blocks(NamedTuple):
     """Where each unit stands once the units are sorted by block."""
 
 
+class Tie(NamedTuple):
+    """How one stratum's draws follow the units of the whole study."""
+
+    number: int
+    units: Units
+    together: NDArray[np.intp]
+    """For each of `units`, as in `Layout`."""
+    of_sample: NDArray[np.intp]
+    """Which of `units` each of the stratum's samples is in."""
+
+
+def own_key(key: jax.Array, stratum: jax.Array | None) -> jax.Array:
+    """The key as it is, or one that no other stratum has."""
+    return key if stratum is None else jax.random.fold_in(key, stratum)
+
+
 def blocks_of(units: Units) -> Blocks:
     place = np.argsort(np.argsort(units.block, kind="stable"))
     return Blocks(jax.device_put(units.block), jax.device_put(place))

@@ -18,7 +18,7 @@ from calibrant.nulls.effects import span_of
 from calibrant.nulls.family import Family
 from calibrant.nulls.mirror import Mirror, draw_mirrored, mirror_of
 from calibrant.nulls.posterior.study import posterior_of
-from calibrant.nulls.relabel import blocks_of, log_labellings
+from calibrant.nulls.relabel import Tie, blocks_of, log_labellings
 from calibrant.nulls.scales import Drawn, gaps_of, is_closed, output_of, scale_of, symmetric
 from calibrant.nulls.subtract import Source, draw_subtracted
 from calibrant.study import Study
@@ -83,6 +83,20 @@ class Replacement(Family):
     @cached_property
     def _mirror(self) -> Mirror:
         return mirror_of(self.study, self.units, self.posterior)
+
+    def tie(self, tie: Tie) -> None:
+        whole = np.empty(len(self.units), np.intp)
+        whole[self.units.of_sample] = tie.of_sample
+        # A unit that this stratum lacks never exchanges its label with one that it has.
+        x, tested = np.zeros_like(tie.units.x), np.zeros_like(tie.units.tested)
+        x[whole], tested[whole], number = self.units.x, self.units.tested, np.uint32(tie.number)
+        rows = whole[np.asarray(self.source.of_sample)]
+        labels = x, tested, rows, blocks_of(tie.units), self.source.effects, number
+        self.source = Source(self.source.y, *jax.device_put(labels))
+        together, signs = jax.device_put((tie.together[whole], tie.together))
+        self._mirror = self._mirror._replace(
+            together=together, signs=signs, stratum=self.source.stratum
+        )
 
     def planted(self, name: signal.Name) -> signal.Signal:
         if name not in self._signals:

@@ -14,7 +14,7 @@ from calibrant.methods.protocol import Draws
 from calibrant.nulls import signal
 from calibrant.nulls.censoring import Censoring
 from calibrant.nulls.effects import Effects, moved
-from calibrant.nulls.relabel import Blocks, shuffle
+from calibrant.nulls.relabel import Blocks, own_key, shuffle
 from calibrant.nulls.scales import Drawn, Output, Scale, by_sample
 from calibrant.numerics.samplers import open_uniform, rescale
 
@@ -30,6 +30,8 @@ class Source(NamedTuple):
     of_sample: jax.Array
     blocks: Blocks
     effects: Effects
+    stratum: jax.Array | None = None
+    """Its number, if the units are those of a larger study."""
     censoring: Censoring | None = None
 
     def relabelled(self, donor: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -74,9 +76,10 @@ def draw_subtracted(
     y, real = source.y, source.unit_tested[source.of_sample]
 
     def one(index: jax.Array) -> Drawn:
-        keys = jax.random.split(jax.random.fold_in(key, index), 4)
+        shared = jax.random.fold_in(key, index)
+        keys = jax.random.split(own_key(shared, source.stratum), 4)
         u = open_uniform(keys[0], (1 + source.effects.uniforms, y.shape[1]))
-        x, tested = source.relabelled(shuffle(keys[1], source.blocks))
+        x, tested = source.relabelled(shuffle(jax.random.split(shared, 4)[1], source.blocks))
         planted = planting.plant(u[0])
         removed = source.effects.draw(u[1:], span, scale == "counts")
         change = moved(tested, planted) - moved(real, removed)

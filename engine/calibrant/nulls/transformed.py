@@ -17,6 +17,7 @@ from calibrant.methods.cluster import FEATURE_SPLIT
 from calibrant.methods.protocol import Draws
 from calibrant.nulls import signal
 from calibrant.nulls.family import Family
+from calibrant.nulls.relabel import Tie
 from calibrant.study import Study
 
 _LEAST_ZEROS = 0.05
@@ -93,6 +94,9 @@ class Transformed(Family):
     def correlated(self) -> Family | None:
         counts = self._counts.correlated()
         return counts and Transformed(self.study, counts, self._transform)
+
+    def tie(self, tie: Tie) -> None:
+        self._counts.tie(tie)
 
     def draw(
         self, null: str, planting: signal.Name, key: jax.Array, indices: NDArray[np.int32]

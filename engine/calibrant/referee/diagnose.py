@@ -67,6 +67,7 @@ def _inflation(gate: Gate[Scenario], trial: Trial, method: Method, observed: Obs
         rate_under=rate_under,
         rerun=rerun,
         curved=stream.nulls.curved,
+        part=gate.loss.part,
     )
 
 

@@ -1,10 +1,15 @@
 """Which null hypothesis a verdict is about, in words."""
 
+from dataclasses import replace
+
 from calibrant.study import Design
 
 
 def null_hypothesis(design: Design) -> str:
     """Empty for the usual one: that a feature has no effect in one contrast."""
+    if design.by:
+        within = null_hypothesis(replace(design, by=None)) or "a feature has no effect"
+        return f"{within} within a level of '{design.by}', whatever the mix of those levels"
     if design.event:
         given = ", given the adjustments" if design.adjust else ""
         return f"the hazard does not depend on a feature{given}"

@@ -58,7 +58,8 @@ class Inspection:
         """The study as each of its comparisons alone, and the rows of a result that answer it."""
         study = self.copies.study
         pairs, rows = study.pairwise or (study,), int(study.varying.sum())
-        step = rows * bool(study.design.contrast)
+        pairs = (study,) * len(study.strata) or pairs
+        step = rows * bool(study.hypotheses.parts)
         return [(pair, slice(at * step, at * step + rows)) for at, pair in enumerate(pairs)]
 
     def _on(self, copy: Copy, rows: slice) -> Result | None:
@@ -98,8 +99,15 @@ class Inspection:
         if not self._tests_features:
             return None
         name, settings = self.method.identity.name, self.copies.settings
-        terms = settings.level, settings.listing != "none", len(self._pairs)
-        each = (hidden_factor.critique(p, name, self._listed[r], *terms) for p, r in self._pairs)
+        lists = [(pair, self._listed[rows]) for pair, rows in self._pairs]
+        if strata := self.copies.study.strata:
+            lists = [
+                (pair, listed[stratum.features])
+                for stratum, (_, listed) in zip(strata, lists, strict=True)
+                for pair in stratum.study.pairwise or (stratum.study,)
+            ]
+        terms = settings.level, settings.listing != "none", len(lists)
+        each = (hidden_factor.critique(pair, name, listed, *terms) for pair, listed in lists)
         return next(filter(None, each), None)
 
     def notes(self) -> list[Finding | None]:

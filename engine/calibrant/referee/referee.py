@@ -38,8 +38,12 @@ def _decide(findings: list[Finding], trial: Trial | None, method: Method) -> tup
     claimed = CLAIMS[trial.stream.settings.claim].loss
     gates = (gate for gate in trial.gates if gate.loss.name == claimed.name)
     worst = max(gates, key=lambda gate: gate.estimate)
+    hypotheses = trial.stream.study.hypotheses
+    scope = (
+        ", in each list," if hypotheses.apart else ", over all its lists," * bool(hypotheses.parts)
+    )
     reason = (
-        f"On this study the {claimed.words} of {method.identity.name} is below "
+        f"On this study the {claimed.words} of {method.identity.name}{scope} is below "
         f"{percent(worst.bound)}: it claims {percent(worst.nominal)}, and measured "
         f"{percent(worst.estimate)} in the hardest null."
     )
@@ -131,5 +135,6 @@ class Referee:
             versions=summary.versions(),
             seconds=time.perf_counter() - start,
             results=observed.table if observed else None,
+            outcomes=trial.first_operating if trial else {},
             factor=hearing.factor if hearing else None,
         )

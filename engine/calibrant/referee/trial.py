@@ -124,6 +124,10 @@ class Trial(Monitor[Scenario]):
         return [self.control, *self.gates, *self.own_gates, *failing]
 
     @property
+    def first_operating(self) -> dict[str, Outcomes]:
+        return {each.null: self.first[each] for each in self.operating if each in self.first}
+
+    @property
     def remaining(self) -> int:
         """A guess at how many replicates the open gates still need."""
         needed: dict[Scenario, float] = {}

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from calibrant.core.cache import Outcomes
 from calibrant.core.certify import Decision as Decision
 from calibrant.core.gate import Gate, Point
 from calibrant.core.sequential import Status
@@ -145,6 +146,8 @@ class Verdict:
     """With the finding `hidden-factor`, that factor. Its `table` can be joined to the sheet."""
     parts: Mapping[str, "Verdict"] = field(default_factory=dict, metadata={"recorded": False})
     """The verdict of each part that had a check of its own, by name. Otherwise it is empty."""
+    outcomes: Mapping[str, Outcomes] = field(default_factory=dict, metadata={"recorded": False})
+    """By null, what was counted in the first replicates with planted effects. It is not saved."""
     skipped: Mapping[str, str] = field(default_factory=dict)
     """The parts in which the question cannot be asked, and why."""
 

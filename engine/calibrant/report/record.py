@@ -16,7 +16,7 @@ from calibrant.errors import InputError
 from calibrant.permutation import Permuted
 from calibrant.referee.comparison import Comparison
 from calibrant.referee.parts import Parts
-from calibrant.referee.verdict import Summary, Verdict
+from calibrant.referee.verdict import Check, Summary, Verdict
 from calibrant.report import tables
 
 FORMAT = 1
@@ -121,7 +121,8 @@ def _whole(folder: Path, saved: Mapping[str, Any]) -> Verdict:
         else:
             skipped[row["part"]] = row["reason"]
     if "study" in saved:
-        return Parts.of(parts, skipped, _typed(Summary, saved["study"]))
+        together = tuple(_typed(Check, each) for each in saved["checks"] if not each["part"])
+        return Parts.of(parts, skipped, _typed(Summary, saved["study"]), together)
     (name, first), *_ = parts.items()
     note = f"This describes the part '{name}'. Release 0.2.0 kept no summary of the whole."
     return Parts.of(parts, skipped, replace(first.study, notes=(*first.study.notes, note)))

@@ -139,6 +139,8 @@ def _parts(whole: Verdict) -> Iterator[RenderableType]:
         if verdict := whole.parts.get(row.Index):
             yield from (text(f"Fix ({each.code}): {each.fix}") for each in verdict.findings)
             yield text(words.tally(verdict), "dim")
+    if together := words.together(whole):
+        yield from ("", text(together))
 
 
 def render(result: Verdict | Comparison | Permuted) -> RenderableType:

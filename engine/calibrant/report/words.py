@@ -139,7 +139,7 @@ def tally(verdict: Verdict) -> str:
     return (
         f"{found} on the real data{caveat}. "
         f"{counted(verdict.replicates, 'replicate')} in {duration(verdict.seconds)}. "
-        f"{bias(verdict)}"
+        f"{bias(verdict)}{together(verdict)}"
     ).strip()
 
 
@@ -160,6 +160,23 @@ def outcome(comparison: Comparison) -> tuple[str, str]:
 def certified_parts(whole: Verdict) -> str:
     table = whole.table
     return f"{(table['verdict'] == 'CERTIFY').sum()} of {counted(len(table), 'part')} certified."
+
+
+def together(verdict: Verdict) -> str:
+    """The claimed rate in what a verdict does not gate: all its lists as one, or each alone."""
+    claimed = CLAIMS[verdict.settings.claim].loss
+    checks = [
+        each for each in verdict.checks if each.name == claimed.name and each.signal != "none"
+    ]
+    if not any(each.part for each in checks):
+        return ""
+    worst: dict[str, float] = {}
+    for check in (each for each in checks if not each.gate and not (verdict.parts and each.part)):
+        worst[check.part] = max(worst.get(check.part, 0), check.estimate)
+    rates = (
+        f"{rate(value)} in {part or 'all the lists together'}" for part, value in worst.items()
+    )
+    return f"Measured but not certified: a {claimed.words} of {', '.join(rates)}." * bool(worst)
 
 
 def labels(comparison: Comparison) -> list[str]:

@@ -110,7 +110,7 @@ class Design:
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that carry the design."""
-        return tuple(filter(None, (*self.labels, *self.adjust, self.unit, *self.crossed)))
+        return tuple(filter(None, (*self.labels, *self.adjust, self.unit, *self.crossed, self.by)))
 
     @property
     def formula(self) -> str:

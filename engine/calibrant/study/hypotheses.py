@@ -8,6 +8,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 
+@dataclass(frozen=True)
+class OneTable:
+    """How a method that answers for all the strata at once made its real list."""
+
+    together: bool
+    """Whether it adjusts over all the strata as one family."""
+    listed: tuple[str, ...]
+    """The strata in which it has discoveries."""
+
+
 @dataclass(frozen=True, eq=False)
 class Hypotheses:
     """One for each name: a feature, a set of features or a cell type. Or one in each part.

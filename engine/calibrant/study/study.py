@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from calibrant.study.design import Design
 from calibrant.study.events import happened
-from calibrant.study.hypotheses import Hypotheses
+from calibrant.study.hypotheses import Hypotheses, OneTable
 from calibrant.study.sparse import SparseTable
 from calibrant.study.survival import Outcomes, outcomes_of
 
@@ -65,6 +65,7 @@ class Study:
     source: Source = field(default_factory=Source)
     zeros_missing: bool = False
     """Whether a zero means that nothing was measured. `data` and `y` keep such zeros."""
+    one_table: OneTable | None = None
 
     @property
     def sparse(self) -> SparseTable | None:
@@ -169,7 +170,11 @@ class Study:
 
     @cached_property
     def hypotheses(self) -> Hypotheses:
-        contrasts = self.design.contrast
+        contrasts, by = self.design.contrast, self.design.by
+        if by:
+            parts = tuple(self.sheet[by].cat.remove_unused_categories().cat.categories)
+            apart = not (self.one_table and self.one_table.together)
+            return Hypotheses(self.data.index, self.varying, "feature", parts, by, apart)
         column = "contrast" if contrasts else ""
         return Hypotheses(self.data.index, self.varying, parts=contrasts, part_column=column)
 
@@ -181,6 +186,31 @@ class Study:
             return ()
         plain = replace(design, joint=False, contrast=())
         return tuple(replace(self, design=replace(plain, levels=pair)) for pair in design.pairs)
+
+    @cached_property
+    def strata(self) -> tuple["Stratum", ...]:
+        """If one table answers for each level of a column, the study within each. Else none."""
+        by = self.design.by
+        if not by:
+            return ()
+        each = (np.flatnonzero(self.sheet[by] == part) for part in self.hypotheses.parts)
+        return tuple(map(self._stratum, each))
+
+    def _stratum(self, samples: NDArray[np.intp]) -> "Stratum":
+        table, sheet = self.sparse, self.sheet.iloc[samples].copy()
+        for name in sheet.select_dtypes("category").columns.drop(self.design.test, "ignore"):
+            sheet[name] = sheet[name].cat.remove_unused_categories()
+        if table:
+            data = replace(
+                table, counts=table.counts[samples].sorted_indices(), columns=sheet.index
+            )
+        else:
+            data = self.data.iloc[:, samples]
+        design = replace(self.design, by=None)
+        study = replace(
+            self, data=data, sheet=sheet, design=design, source=Source(), one_table=None
+        )
+        return Stratum(study, samples, study.varying[self.varying])
 
     def sheet_with(self, x: ArrayLike) -> pd.DataFrame:
         """A fresh copy of the sheet in which the tested variable is `x`, coded as `self.x`."""
@@ -219,3 +249,25 @@ class Study:
         data.update("\0".join([*self.data.index, *self.data.columns]).encode())
         sheet = hashlib.sha256(self.sheet.to_csv(lineterminator="\n").encode())
         return {"data": data.hexdigest(), "samples": sheet.hexdigest()}
+
+
+@dataclass(frozen=True, eq=False)
+class Stratum:
+    """Some samples of a whole study."""
+
+    study: Study
+    samples: NDArray[np.intp]
+    features: NDArray[np.bool_]
+    """Which of the whole's varying features vary here."""
+
+    def labels_in(self, whole: Study, x: NDArray[Any]) -> NDArray[np.float32]:
+        """Rearranged labels as the whole codes them. A number is centred otherwise in each."""
+        return _recoded(x, self.study.x, whole.x[self.samples])
+
+    def own_labels(self, whole: Study, x: NDArray[Any]) -> NDArray[np.float32]:
+        return _recoded(x, whole.x[self.samples], self.study.x)
+
+
+def _recoded(x: NDArray[Any], old: NDArray[Any], new: NDArray[Any]) -> NDArray[np.float32]:
+    values, first = np.unique(old, return_index=True)
+    return np.asarray(new[first[np.searchsorted(values, x)]])

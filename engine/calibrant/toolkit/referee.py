@@ -14,6 +14,7 @@ from calibrant.methods.protocol import Method
 from calibrant.nulls import family_of
 from calibrant.referee.hearing import Watcher
 from calibrant.referee.observed import observe
+from calibrant.referee.one_table import as_one_table
 from calibrant.referee.referee import Referee
 from calibrant.referee.settings import Settings
 from calibrant.report.words import promise
@@ -25,6 +26,7 @@ __all__ = [
     "Remedy",
     "Settings",
     "Watcher",
+    "as_one_table",
     "catalogue",
     "claims_on",
     "doubts",

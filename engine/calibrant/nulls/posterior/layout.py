@@ -65,7 +65,7 @@ class Layout(NamedTuple):
         return self._replace(terms=(*self.terms, new)) if new.size else self
 
 
-def _together(study: Study, units: Units) -> NDArray[np.intp]:
+def together_of(study: Study, units: Units) -> NDArray[np.intp]:
     if study.design.unit:
         first = np.unique(units.of_sample, return_index=True)[1]
         return np.asarray(pd.factorize(study.sheet[study.design.unit])[0][first])
@@ -85,7 +85,7 @@ def layout_of(study: Study, units: Units) -> Layout:
         classes = np.column_stack([1.0 - outer, outer]) * units.compared[:, None]
     columns = {name: units.mean(encode(sheet, [name])) for name in design.adjust}
     numbers = {name: each[:, 0] for name, each in columns.items() if not is_factor(sheet[name])}
-    together, fixed = _together(study, units), independent(units.mean(plain))
+    together, fixed = together_of(study, units), independent(units.mean(plain))
     signs = np.log(2) * len(np.unique(together[units.compared]))
     many = min(signs, log_labellings(units)) >= np.log(_MANY_ARRANGEMENTS)
     tested, grouped = units.tested.astype(np.float64), bool(design.levels)
