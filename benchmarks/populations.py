@@ -25,7 +25,6 @@ SETTINGS = {
     "Independent features": {},
     "The same, in two real clusters": {"apart": 1.0},
     "A gradient in all features, SD 0.1": {"gradient": 0.1},
-    "A gradient in all features, SD 0.15": {"gradient": 0.15},
     "A gradient in all features, SD 0.3": {"gradient": 0.3},
     "A gradient of SD 0.3, in two real clusters": {"gradient": 0.3, "apart": 1.0},
     "Modules of 20 features, SD 0.4": {"module": 20},
