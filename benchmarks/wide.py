@@ -39,7 +39,8 @@ def _words(options: dict[str, Any]) -> Iterator[str]:
     for name, given in options.items():
         for value in given if isinstance(given, list) else [given]:
             if value is not None:
-                yield from (f"--{_FLAGS.get(name, name).replace('_', '-')}", str(value))
+                yield f"--{_FLAGS.get(name, name).replace('_', '-')}"
+                yield from () if value is True else (str(value),)
 
 
 def _check(name: str, method: str, python: bool = False, **options: Any) -> Trial:
@@ -48,6 +49,9 @@ def _check(name: str, method: str, python: bool = False, **options: Any) -> Tria
         "pseudobulk": {"unit": "donor"},
         "cox": {"test": "months", "event": "died"},
         "best-cutpoint": {"test": "months", "event": "died"},
+        "smallest-p": {"joint": True},
+        "separate-lists": {"contrast": "treated-control"},
+        "test-then-cut": {"threshold": 1},
         "classify": {"claim": "auc"},
         "classify-leaky": {"claim": "auc"},
         "cluster-test": {"test": None},

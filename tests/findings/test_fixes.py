@@ -27,7 +27,7 @@ def failing(study, test, method="f.py", null="relabelled"):
         return draws, run(draws), run(change(draws))
 
     real = pd.DataFrame({"pvalue": 0.5}, study.data.index)
-    rates = {"nominal": 0.05, "rate": 0.2, "low": 0.1, "per_test": {null: 4}, "noise_ratio": 1}
+    rates = {"nominal": 0.05, "rate": 0.2, "low": 0.1, "per_test": {null: 4}, "noise_ratio": (1,)}
     known = {"by_unit": False, "follows_design": False, "distribution": np.zeros(1)}
     means = {"rate_under": lambda study: 0.05, "rerun": rerun}
     return Inflation(study, method, "fdr", 0.05, real, 10, "FDR", null, **rates, **known, **means)

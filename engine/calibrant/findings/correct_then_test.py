@@ -21,12 +21,14 @@ from numpy.typing import NDArray
 from calibrant.errors import some
 from calibrant.findings.finding import Fault, Finding, Remedy
 from calibrant.findings.inflation import Inflation, percent
+from calibrant.methods.limma import linear_test
 from calibrant.methods.protocol import Draws, Result
+from calibrant.methods.questions import beyond
 from calibrant.numerics.linear import Fit, least_squares
-from calibrant.numerics.tails import log_p_of_t
 from calibrant.study import Study
-from calibrant.study.covariates import Matrix
+from calibrant.study.covariates import Matrix, independent
 from calibrant.study.logs import shifted, to_logs
+from calibrant.study.study import RATIO_KINDS
 from calibrant.study.units import units_of
 
 FAULT = Fault("correct-then-test", "REVISE", turn=50)
@@ -55,6 +57,17 @@ class _Experiments:
         self.first = np.unique(self.units.of_sample, return_index=True)[1]
         self.replicates = -(-_TESTS // study.y.shape[1])
         self.rng = np.random.default_rng(0)
+        unit = np.log(2) if study.kind in RATIO_KINDS else 1
+        self.threshold = float((study.design.threshold or 0) * unit)
+
+    def _columns(self, x: Matrix) -> tuple[Matrix, Matrix]:
+        """Those of the labels' other levels, and the tested ones. Of contrasts, it is the first."""
+        design = self.study.design
+        levels = np.arange(len(design.levels or ()))
+        columns = 1.0 * (x[..., None] == levels[1:]) if design.levels else x[..., None]
+        # The first contrast is level 1 against level 0.
+        tested = 1 if design.contrast else columns.shape[-1]
+        return columns[..., tested:], columns[..., :tested]
 
     def _logs(self, y: NDArray[np.floating]) -> Matrix:
         """A gap takes its feature's mean, which serves these rough comparisons."""
@@ -79,8 +92,9 @@ class _Experiments:
             old = labels[self.first]
             shuffles = np.tile(old, (1000, 1))
             shuffles[:, inside] = self.rng.permuted(shuffles[:, inside], axis=1)
-            free = _rest(shuffles.T, np.linalg.qr(np.column_stack([self.full, old]))[0])
-            labels[:] = shuffles[np.argmax((free**2).sum(axis=0))][self.units.of_sample]
+            known = np.linalg.qr(np.column_stack([self.full, *self._columns(old)]))[0]
+            free = _rest(np.concatenate(self._columns(shuffles), axis=-1), known)
+            labels[:] = shuffles[np.argmax((free**2).sum(axis=(1, 2)))][self.units.of_sample]
         return draws._replace(x=jax.device_put(x))
 
     def beside(self, draws: Draws, result: Result) -> Matrix:
@@ -89,8 +103,13 @@ class _Experiments:
         fields = (np.asarray(each)[: self.replicates] for each in (draws.x, draws.y, result.log_p))
         for labels, values, log_p in zip(*fields, strict=True):
             y = self.units.mean(self._logs(values))
-            plain = _plain_analyses(y - y[0], labels[self.first], self.plain, self.full)
-            parts.append(np.exp(np.vstack([log_p, plain]), dtype=np.float64))
+            others, x = self._columns(labels[self.first])
+            bases = (
+                np.linalg.qr(independent(np.c_[each, others]))[0]
+                for each in (self.plain, self.full)
+            )
+            plain = _plain_analyses(self.threshold, y - y[0], x, *bases)
+            parts.append(np.exp(np.vstack([log_p[: y.shape[1]], plain]), dtype=np.float64))
         table = np.hstack(parts)
         return table[:, np.isfinite(table).all(axis=0)]
 
@@ -99,19 +118,21 @@ def _rest(values: Matrix, basis: Matrix) -> Matrix:
     return values - basis @ (basis.T @ values)
 
 
-@jax.jit
-def _plain_analyses(y: jax.Array, x: jax.Array, plain: jax.Array, full: jax.Array) -> jax.Array:
+@jax.jit(static_argnums=0)
+def _plain_analyses(
+    threshold: float, y: jax.Array, x: jax.Array, plain: jax.Array, full: jax.Array
+) -> jax.Array:
     """Log p with the adjustments ignored, modelled, and removed from the matrix beforehand."""
     with jax.default_matmul_precision("highest"):
         ignored, modelled = (least_squares(y, basis, x) for basis in (plain, full))
-    df, fewer = (len(x) - basis.shape[1] - 1 for basis in (plain, full))
+    df, fewer = (len(x) - basis.shape[1] - x.shape[1] for basis in (plain, full))
     corrected = modelled._replace(
         covariance=ignored.covariance, variance=modelled.variance * fewer / df
     )
 
     def log_p(fit: Fit, df: int) -> jax.Array:
-        variance = jnp.where(fit.variance > 0, fit.variance * fit.unscaled, jnp.nan)
-        return log_p_of_t(fit.estimate / jnp.sqrt(variance), df)
+        fit = fit._replace(variance=jnp.where(fit.variance > 0, fit.variance, jnp.nan))
+        return jnp.asarray(beyond(linear_test(fit, df), threshold).log_p)
 
     return jnp.stack([log_p(ignored, df), log_p(modelled, fewer), log_p(corrected, df)])
 
@@ -157,7 +178,9 @@ def explain(inflation: Inflation) -> Finding | None:
 
     reruns = min(-(-_TESTS // before.shape[1]), _RERUNS)
     balanced = np.hstack([_observe(inflation, lab, lab.balance)[1] for _ in range(reruns)])
-    even, _, _, expected = np.sum(balanced <= level, axis=1)
+    # Against a threshold, balanced labels leave next to nothing below the level.
+    cut = np.quantile(balanced[-1], level) if design.threshold else level
+    even, _, _, expected = np.sum(balanced <= cut, axis=1)
     if not 0.6 * expected < even < 1.35 * expected:
         return None
     names = some(f"'{name}'" for name in design.adjust)

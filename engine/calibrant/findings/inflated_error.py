@@ -14,8 +14,10 @@ import numpy as np
 from calibrant.core.gate import TOLERANCE
 from calibrant.findings.finding import Fault, Finding, Remedy
 from calibrant.findings.inflation import Inflation
+from calibrant.methods import built_in
 from calibrant.methods.protocol import Draws
 from calibrant.nulls.replace import RELABELLED
+from calibrant.study import Study
 from calibrant.study.units import units_of
 
 FAULT = Fault("inflated-error", "REVISE", turn=99)
@@ -25,14 +27,16 @@ _RANKS_SUFFICE = 15
 
 
 def _normalises(inflation: Inflation) -> bool:
-    """Whether it is unmoved when one group's counts are all tripled. Sparse draws cannot be."""
+    """Whether it is unmoved when each group's counts are scaled up. Sparse draws cannot be."""
     if inflation.study.sparse:
         return True
 
-    def tripled(draws: Draws) -> Draws:
-        return draws._replace(y=jnp.asarray(draws.y) * (1 + 2 * draws.x[:, :, None]))
+    factor = np.ceil(3 * 2.0 ** (inflation.study.design.threshold or 0))
 
-    _, *results = inflation.rerun(tripled)
+    def scaled(draws: Draws) -> Draws:
+        return draws._replace(y=jnp.asarray(draws.y) * (1 + (factor - 1) * draws.x[:, :, None]))
+
+    _, *results = inflation.rerun(scaled)
     before, after = (np.mean(np.asarray(each.log_p) <= np.log(0.05)) for each in results)
     tested = np.mean(~np.isnan(np.asarray(results[0].log_p)))
     return bool(after - before < 0.25 * tested)
@@ -41,33 +45,42 @@ def _normalises(inflation: Inflation) -> bool:
 def _tests_few_reads(inflation: Inflation) -> bool:
     """Whether a good part of what it tests has next to no reads."""
     study = inflation.study
-    tested = inflation.real["pvalue"].notna().to_numpy()[study.varying]
+    if not study.hypotheses.names.equals(study.data.index):
+        return False
+    by_part = inflation.real["pvalue"].notna().to_numpy().reshape(-1, len(study.varying))
+    tested = by_part.any(axis=0)[study.varying]
     totals = study.sparse.counts.sum(axis=0)[study.varying] if study.sparse else study.y.sum(axis=0)
     return bool(tested.any() and np.mean(totals[tested] < 10 * len(units_of(study))) > 0.05)
+
+
+def _suffices(method: str, study: Study) -> bool:
+    """Whether this test of two groups, which sees no covariates, answers the design's question."""
+    design = study.design
+    return len(design.columns) == 1 and not built_in()[method].misfit_to(design.questions)
 
 
 def _tied_to_groups(inflation: Inflation) -> tuple[str, str, str] | None:
     study = inflation.study
     assert study.design.levels
-    groups = [study.compared & (study.x == level) for level in (0, 1)]
-    noisier = int(inflation.noise_ratio > 1)
-    ratio = max(inflation.noise_ratio, 1 / inflation.noise_ratio)
-    smaller = groups[noisier].sum() < groups[1 - noisier].sum()
-    if ratio > 1.5 and smaller and inflation.method != "welch":
-        plain = len(study.design.columns) == 1
+    levels = study.design.levels
+    groups = [study.compared & (study.x == level) for level in range(len(levels))]
+    noise, sizes = np.r_[1, inflation.noise_ratio], np.sum(groups, axis=1)
+    noisy, large = int(noise.argmax()), int(sizes.argmax())
+    ratio = noise[noisy] / noise[large] if len(noise) == len(levels) else 1
+    if ratio > 1.5 and sizes[noisy] < sizes[large] and inflation.method != "welch":
         return (
-            f" The smaller group, '{study.design.levels[noisier]}', has {ratio:.1f} times the "
-            "variance of the larger.",
-            "Do not pool the two groups' variances",
-            "welch" if plain else "reference",
+            f" The group '{levels[noisy]}' has {ratio:.1f} times the variance of the larger group "
+            f"'{levels[large]}'.",
+            "Do not pool the groups' variances",
+            "welch" if _suffices("welch", study) else "reference",
         )
     if study.kind != "counts":
         return None
     depths, cause = [study.depth[group].mean() for group in groups], ""
     if max(depths) > 1.2 * min(depths):
         cause = (
-            f" The group '{study.design.levels[int(np.argmin(depths))]}' has only "
-            f"{min(depths) / max(depths):.0%} of the other's depth."
+            f" The group '{levels[int(np.argmin(depths))]}' has only "
+            f"{min(depths) / max(depths):.0%} of the depth of '{levels[int(np.argmax(depths))]}'."
         )
         if not _normalises(inflation):
             return cause, "Normalise for library size", inflation.sound_method
@@ -92,7 +105,7 @@ def _cause(inflation: Inflation) -> tuple[str, str, str]:
         return cause, "Allow for a variance that changes along them", "reference"
     if inflation.claim in ("fdr", "fwer") and max(inflation.per_test.values()) <= TOLERANCE:
         fix = "Use a test that outliers and small counts cannot sway"
-        ranks = study.design.levels and len(study.design.columns) == 1
+        ranks = study.design.levels and _suffices("wilcoxon", study)
         ranks = ranks and np.bincount(study.x[study.compared].astype(int)).min() >= _RANKS_SUFFICE
         ranks = ranks and inflation.method != "wilcoxon"
         return " The excess lies in its smallest p-values.", fix, "wilcoxon" if ranks else sound

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from calibrant.methods import built_in
+from calibrant.methods.batched import Test
 from calibrant.methods.protocol import Draws, Result
 from calibrant.study import Study
 
@@ -51,8 +53,8 @@ class Inflation:
     """The false positive rate in each null, as a multiple of the nominal one."""
     distribution: NDArray[np.float64]
     """The share of null p-values at or below each of `THRESHOLDS`, where the gate failed."""
-    noise_ratio: float
-    """The typical variance in the alternative group over that in the reference group."""
+    noise_ratio: tuple[float, ...]
+    """The typical variance in each level but the reference, over that in the reference."""
     by_unit: bool
     """Whether the method is known to add up each unit's samples."""
     follows_design: bool
@@ -80,6 +82,17 @@ class Inflation:
         general = bool(self.study.design.test) and self.claim != "auc"
         repeated = self.method.partition("(")[0] == usual and self.study.kind != "genotypes"
         return "reference" if general and repeated else usual
+
+    def beside(self, test: Test) -> NDArray[np.float64]:
+        """Log p on draws that convicted it: a row for the method, and then each row of `test`'s.
+
+        `test` gets its values as the reference does. Features that either leaves out are dropped.
+        """
+        draws, own, _ = self.rerun(lambda same: same)
+        with replace(built_in()["reference"], test=test).prepare(self.study, self.level) as run:
+            rows = np.concatenate([np.asarray(own.log_p)[:, None], run(draws).result.log_p], axis=1)
+        table = np.hstack(list(rows), dtype=np.float64)
+        return table[:, ~np.isnan(table).any(axis=0)]
 
     def rate_if(self, **design: Any) -> float:
         """The rate if these parts of the design were different."""

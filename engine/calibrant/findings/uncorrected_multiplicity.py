@@ -24,7 +24,9 @@ FAULT = Fault("uncorrected-multiplicity", "REVISE", turn=30)
 def _filters_by_labels(inflation: Inflation) -> bool:
     """Whether it leaves out many features, and other ones when the labels are shuffled."""
     study = inflation.study
-    if inflation.real["pvalue"].notna().to_numpy()[study.varying].mean() > 0.8:
+    # With a threshold, no correction mends a filter on the estimate.
+    tested = inflation.real["pvalue"].notna().to_numpy()[study.hypotheses.testable]
+    if study.design.threshold or tested.mean() > 0.8:
         return False
 
     def shuffled(draws: Draws) -> Draws:

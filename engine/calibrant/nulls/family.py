@@ -25,8 +25,8 @@ class Family(ABC):
     """The claims that its truth can judge."""
     follows_sheet = False
     """Whether declaring another column of the sheet would change the draws."""
-    noise_ratio = 1.0
-    """The typical variance in the alternative group over that in the reference group."""
+    noise_ratio: tuple[float, ...] = (1.0,)
+    """The typical variance in each level but the reference, over that in the reference."""
     curved: tuple[str, ...] = ()
     """The continuous adjustments that act on a curve in the draws."""
 

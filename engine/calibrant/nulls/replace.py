@@ -78,7 +78,7 @@ class Replacement(Family):
             self.reference = adjusting_for(
                 posterior.layout.matrix[:, : posterior.shared.tested.start]
             )
-        self.noise_ratio = float(np.exp(np.median(features.log_ratio)))
+        self.noise_ratio = tuple(np.exp(np.median(features.log_ratios, axis=1)))
 
     @cached_property
     def _mirror(self) -> Mirror:

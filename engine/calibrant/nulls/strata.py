@@ -43,7 +43,7 @@ class Strata(Family):
         self.names = families[0].names
         self.claims = tuple(c for c in Family.claims if all(c in each.claims for each in families))
         self.reference = PerStratum(tuple(each.reference for each in families))
-        self.noise_ratio = float(np.median([each.noise_ratio for each in families]))
+        self.noise_ratio = tuple(np.median([each.noise_ratio for each in families], axis=0))
         self.curved = tuple(dict.fromkeys(name for each in families for name in each.curved))
         self._real = None if study.sparse else jax.device_put(study.y)
         if study.design.unit:

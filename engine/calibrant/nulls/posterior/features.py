@@ -52,8 +52,8 @@ class Features(NamedTuple):
     """If given, `errors` has a mean of zero on each side."""
     log_total: Floats
     """For counts, the log of the feature's reads, with those that dropouts lost."""
-    log_ratio: Floats
-    """Of the second class's variance to the first's."""
+    log_ratios: Floats
+    """Of each later class's variance to the first's."""
     detection: Detection | None
 
 
@@ -126,7 +126,7 @@ def draw_features(
         errors,
         sides,
         fit.observed.log_total(fit.mean, fit.error_variance),
-        by_class[1] - by_class[0],
+        by_class[1:] - by_class[0],
         fit.observed.gaps_like(fit.mean, fit.error_variance),
     )
     single: Features = jax.tree.map(lambda each: np.asarray(each, np.float32), found)
