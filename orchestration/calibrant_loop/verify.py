@@ -151,7 +151,8 @@ class Verification:
     def _checked(self, folder: Path, origin: Mapping[str, Any]) -> None:
         """A verdict of `check` or `compare`. Code from a stored path runs only in the sandbox."""
         top = outputs.out_of(folder)
-        paths = {key: located(origin[key], top) for key in ("data", "samples") if origin[key]}
+        files = filter(origin.get, ("data", "samples", "sets"))
+        paths = {key: located(origin[key], top) for key in files}
         study = self._study(as_judged({**origin, **paths}, record.read(folder).study))
         recipe = origin["method"]
         if not recipe:

@@ -129,6 +129,8 @@ def load_study(data: Any, samples: Sheet, options: DesignOptions, known: type) -
     named = options.get("levels")
     levels = _texts(named.split(",") if isinstance(named, str) else named)
     joint, sets = bool(options.get("joint")), options.get("sets")
+    if not isinstance(sets, str | PathLike | None):
+        raise InputError(f"--sets takes the path of a GMT file, not a {type(sets).__name__}.")
     if named is not None and (len(levels) < 2 or (len(levels) > 2 and not joint)):
         raise InputError(
             f"--levels takes two different levels, REF,ALT, not: {','.join(levels)}. With --joint "

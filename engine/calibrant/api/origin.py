@@ -15,8 +15,8 @@ from calibrant.report.record import plain
 from calibrant.runners.resolve import names_built_in
 from calibrant.study import Study
 
-_READING = StudyOptions.__annotations__.keys() - {"seed", "device", "out", "quiet"}
-_PATHS = ("data", "samples", "script", "cwd")
+_READING = StudyOptions.__annotations__.keys() - {"seed", "device", "out", "quiet", "sets"}
+_PATHS = ("data", "samples", "sets", "script", "cwd")
 
 
 def digest(path: Path) -> str:
@@ -26,6 +26,7 @@ def digest(path: Path) -> str:
 
 def origin_of(study: Study, options: Mapping[str, Any]) -> dict[str, Any]:
     paths = {"data": study.source.data, "samples": study.source.samples}
+    paths |= {"sets": study.source.sets} if study.sets else {}
     given = {name: options.get(name) for name in sorted(_READING)}
     # Sets, indexes and arrays are lists to the loader.
     reading = json.loads(json.dumps(plain(given), default=lambda each: list(map(str, each))))

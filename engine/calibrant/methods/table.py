@@ -18,7 +18,7 @@ PADJ = f"({PVALUE})adj(ust|usted)?|adj(usted)?({PVALUE})|fdr|fwer|qvals?|qvalues
 CALLED = "called|significant"
 ESTIMATES = ("estimate", "(avg)?log2?(fc|foldchanges?)|lfc")
 INTERVAL = {"ci_low": "ci(l|low|lower)|conflow|lower", "ci_high": "ci(r|high|upper)|confhigh|upper"}
-FEATURE = "names|(feature|gene|probe)s?(id|name)?|id|rownames"
+FEATURE = "names|(feature|gene|probe|(gene)?set|pathway|term)s?(id|name)?|id|rownames"
 LIKE_PADJ = ".*(padj|adjp|adjust|fdr|qval|bonferroni|holm).*|.*p.*(adj|corrected).*|bh|q"
 
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}

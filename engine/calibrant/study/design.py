@@ -58,7 +58,7 @@ class Design:
     threshold: float | None = None
     """The largest effect that is null, as methods report effects: log2 for counts."""
     sets: str | None = None
-    """The file of sets of features, if those are the hypotheses."""
+    """The file of sets of features, if those are the hypotheses. In a loaded study, its name."""
     abundance: str | None = None
     """The column whose levels' shares are the hypotheses."""
     event: str | None = None

@@ -1,7 +1,9 @@
 """From what the user has to a study."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any, get_args
 
 import pandas as pd
@@ -13,6 +15,7 @@ from calibrant.study.formats import cls, h5ad
 from calibrant.study.levels import names_tell_reference
 from calibrant.study.match import match, samples_among
 from calibrant.study.read import Given, gather
+from calibrant.study.sets import read_sets
 from calibrant.study.sheet import select, settle
 from calibrant.study.sparse import is_large
 from calibrant.study.spelling import unify
@@ -48,6 +51,13 @@ def _sheet_for(data: pd.DataFrame, given: Given, design: Design) -> pd.DataFrame
     if len(twice := sheet.columns[sheet.columns.duplicated()]):
         raise InputError(f"The sheet has '{twice[0]}' twice. Give each column its own name.")
     return text_labels(sheet)
+
+
+def _with_sets(study: Study, path: Path) -> Study:
+    """The design is shown and stored, so it keeps only the file's name."""
+    sets, notes = read_sets(path, study.data.index, study.varying)
+    design, source = replace(study.design, sets=path.name), replace(study.source, sets=path)
+    return replace(study, design=design, source=source, notes=(*study.notes, *notes), sets=sets)
 
 
 def load(
@@ -124,4 +134,4 @@ def load(
     study = Study(data, sheet, design, kind, notes, source, zeros_missing)
     if not study.varying.any():
         raise InputError(f"Every feature of {name} is constant, so there is nothing to test.")
-    return study
+    return _with_sets(study, Path(design.sets)) if design.sets else study

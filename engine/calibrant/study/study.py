@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from calibrant.study.design import Design
 from calibrant.study.events import happened
 from calibrant.study.hypotheses import Hypotheses, OneTable
+from calibrant.study.sets import FeatureSets
 from calibrant.study.sparse import SparseTable
 from calibrant.study.survival import Outcomes, outcomes_of
 
@@ -45,6 +46,7 @@ class Source:
     """The files that hold the matrix, if there are several."""
     sheet: pd.DataFrame | None = None
     """The sheet as it was read, with the samples that --where dropped."""
+    sets: Path | None = None
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -66,6 +68,8 @@ class Study:
     zeros_missing: bool = False
     """Whether a zero means that nothing was measured. `data` and `y` keep such zeros."""
     one_table: OneTable | None = None
+    sets: FeatureSets | None = None
+    """The sets of features, if those are the hypotheses."""
 
     @property
     def sparse(self) -> SparseTable | None:
@@ -170,6 +174,8 @@ class Study:
 
     @cached_property
     def hypotheses(self) -> Hypotheses:
+        if self.sets:
+            return Hypotheses(self.sets.names, self.sets.testable, "set")
         contrasts, by = self.design.contrast, self.design.by
         if by:
             parts = tuple(self.sheet[by].cat.remove_unused_categories().cat.categories)
@@ -240,7 +246,7 @@ class Study:
 
     @cached_property
     def hashes(self) -> dict[str, str]:
-        """SHA-256 of the matrix with its ids, and of the sheet."""
+        """SHA-256 of the matrix with its ids, of the sheet, and of any sets."""
         data = hashlib.sha256(
             self.sparse.digest
             if self.sparse
@@ -248,7 +254,8 @@ class Study:
         )
         data.update("\0".join([*self.data.index, *self.data.columns]).encode())
         sheet = hashlib.sha256(self.sheet.to_csv(lineterminator="\n").encode())
-        return {"data": data.hexdigest(), "samples": sheet.hexdigest()}
+        sets = {"sets": self.sets.sha256} if self.sets else {}
+        return {"data": data.hexdigest(), "samples": sheet.hexdigest(), **sets}
 
 
 @dataclass(frozen=True, eq=False)

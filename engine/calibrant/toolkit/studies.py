@@ -37,7 +37,11 @@ def reload(
     for name, path in paths.items():
         if path and not Path(path).exists():
             raise InputError(f"{path} is gone. If it has moved, name it with --{name}.")
-    study, now = register(paths["data"], paths["samples"], entry["options"])
+    if (sets := entry.get("sets")) and not Path(sets).exists():
+        raise InputError(f"{sets} is gone. Put the sets back there.")
+    study, now = register(paths["data"], paths["samples"], {**entry["options"], "sets": sets})
+    if now["hashes"].get("sets") != entry["hashes"].get("sets"):
+        raise InputError(f"The sets of {sets} in this matrix are not those that were registered.")
     if now["hashes"] != entry["hashes"] or (entry["data"] and now["files"] != entry["files"]):
         raise InputError(f"{paths['data']} or its sheet has changed since it was registered.")
     return study

@@ -18,7 +18,7 @@ from calibrant.toolkit.folders import LOCK_FILES, exclusive, located, relative
 
 FORMAT = 1
 RECORD = "record.jsonl"
-_PATHS = ("data", "samples")
+_PATHS = ("data", "samples", "sets")
 
 Event: TypeAlias = dict[str, Any]
 

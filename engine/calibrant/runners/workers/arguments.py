@@ -57,6 +57,15 @@ def _values(study: Study, draw: Draw, annotated: bool) -> Any:
     return {"data": data, "indices": counts.indices, "indptr": counts.indptr}
 
 
+def _sets(study: Study) -> Record:
+    """The testable ones, with their members as places among all the features."""
+    if not (sets := study.sets):
+        return {}
+    members = np.flatnonzero(study.varying)[sets.members.indices]
+    names = list(sets.names[sets.testable])
+    return {"sets": {"names": names, "sizes": sets.sizes, "members": members}}
+
+
 def arguments(study: Study, annotate: bool) -> Callable[[Draw], Record]:
     """The records that `exchange.to_arguments` reads. All have one form, the real data's too."""
     design, annotate = study.design, annotate and study.source.annotated is not None
@@ -73,6 +82,7 @@ def arguments(study: Study, annotate: bool) -> Callable[[Draw], Record]:
             "levels": list(design.levels or ()),
             "contrast": list(design.contrast),
         },
+        **_sets(study),
         **(_annotated(study) if annotate else {}),
     }
     return lambda draw: {

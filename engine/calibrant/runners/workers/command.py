@@ -77,6 +77,9 @@ def command_form(command: str, writes: str | None, fenced: bool) -> Form:
         data = _stand_in("data", source.data, ".csv" if source.annotated is None else ".h5ad")
         samples = _stand_in("samples", source.samples, ".csv")
         places = {"{data}": data, "{samples}": samples, "{out}": outputs[0]}
+        if source.sets:
+            places["{sets}"] = _stand_in("sets", source.sets, ".gmt")
+            files.give_sets(study, template, [places["{sets}"]])
         places |= {name: absolute(name) for name in scripts if name.startswith("/")}
         pattern = re.compile("|".join(map(re.escape, places)))
         line = [pattern.sub(lambda found: f"{{tree}}{places[found[0]]}", word) for word in words]

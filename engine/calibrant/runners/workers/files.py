@@ -68,6 +68,14 @@ def file_task(
     return Task({**orders, "outputs": list(map(mirrored, outputs))}, give, read)
 
 
+def give_sets(study: Study, template: Path, paths: Sequence[Path]) -> None:
+    """The file of sets goes to each of `paths` within the copy. It is the same for every draw."""
+    assert study.source.sets
+    for copy in (template / "tree" / mirrored(path) for path in paths):
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(study.source.sets, copy)
+
+
 def places_of(source: Path, project: Project, cwd: Path) -> list[Path]:
     """A file's path, and any other that the code knows it by, through a link."""
     aliases = sorted(path for path in project.named(cwd) if same_file(path, source))

@@ -41,6 +41,8 @@ def _writing(project: Project, script: Path, writes: str, study: Study, template
     project.copy(template / "tree", cwd, without=[*study.source.files, *outputs])
     for output in outputs:
         (template / "tree" / mirrored(output.parent)).mkdir(parents=True, exist_ok=True)
+    if sets := study.source.sets:
+        files.give_sets(study, template, files.places_of(sets, project, cwd))
     places = [files.places_of(path, project, cwd) if path else [] for path in (data, samples)]
     task = files.file_task(study, _orders(project, script, cwd), places[0], places[1], outputs)
     return replace(task, must_read=tuple(filter(None, places)), must_spare=tuple(outputs))

@@ -85,12 +85,26 @@ def to_table(record: Record) -> pd.DataFrame:
     return pd.DataFrame(columns, index=record["index"]).set_axis(record["names"], axis="columns")
 
 
+class Sets(dict[str, list[str]]):
+    """Each set's features. pandas would copy them with a table's `attrs` in every operation."""
+
+    def __deepcopy__(self, memo: object) -> "Sets":
+        return self
+
+
+def _to_sets(record: Record, features: pd.Index) -> Sets:
+    members = np.split(features.to_numpy()[record["members"]], np.cumsum(record["sizes"])[:-1])
+    return Sets(zip(record["names"], map(list, members), strict=True))
+
+
 def to_arguments(record: Record) -> tuple[Any, pd.DataFrame]:
     """The `data` and `samples` of `analyze`."""
     samples, features = to_table(record["samples"]), to_table(record["features"])
     design = record["design"]
     single = {name: next(iter(design[name]), None) for name in ("test", "unit", "event")}
     samples.attrs = design | single
+    if "sets" in record:
+        samples.attrs["sets"] = _to_sets(record["sets"], features.index)
     values, dtype = record["values"], record["dtype"][0]
     if not isinstance(values, dict):
         values = values.reshape(len(samples), -1).astype(dtype)

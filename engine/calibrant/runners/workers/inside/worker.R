@@ -96,6 +96,10 @@ local(envir = new.env(parent = baseenv()), {
       event = draw$design$event,
       level = as.double(Sys.getenv("CALIBRANT_LEVEL"))
     )
+    if (!is.null(sets <- draw[["sets"]])) {
+      of_set <- factor(rep(sets$names, sets$sizes), sets$names)
+      attr(samples, "sets") <- split(rownames(data)[sets$members + 1], of_set)
+    }
     analyze <- get("analyze", globalenv(), mode = "function")
     hand_in_table(analyze(data, samples))
   }
