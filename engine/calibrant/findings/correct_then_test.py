@@ -166,6 +166,8 @@ def explain(inflation: Inflation) -> Finding | None:
         return None
     if not design.adjust or inflation.study.kind == "genotypes" or inflation.study.sparse:
         return None
+    if design.sets:  # its experiments set the method beside tests of single features
+        return None
     lab = _Experiments(inflation.study)
     if lab.full.shape == lab.plain.shape:
         return None

@@ -66,9 +66,11 @@ def critique(
     level: float,
     corrected: bool,
     tries: int = 1,
+    listed_in: Study | None = None,
 ) -> tuple[Finding, Scores] | None:
     """`listed` marks the method's discoveries among the varying features, and `corrected` says
-    whether they allow for multiplicity. `tries` is how many comparisons are searched."""
+    whether they allow for multiplicity. `tries` is how many comparisons are searched. For sets, the
+    discoveries are features of `listed_in`."""
     design, count = study.design, int(listed.sum())
     if FAULT.code in design.dismiss or design.event or count < _FEWEST:
         return None
@@ -76,7 +78,7 @@ def critique(
     if (factor := leaning_factor(model)) is None:
         return None
     factor = factor._replace(p=min(tries * factor.p, 1))
-    share = carried(model, factor, np.flatnonzero(listed))
+    share = carried(unit_model(listed_in or study), factor, np.flatnonzero(listed))
     if share < _tolerated(factor, model.df, level, corrected) or share * count < _FEWEST:
         return None
     finding = FAULT(

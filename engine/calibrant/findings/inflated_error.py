@@ -13,7 +13,7 @@ import numpy as np
 
 from calibrant.core.gate import TOLERANCE
 from calibrant.findings.finding import Fault, Finding, Remedy
-from calibrant.findings.inflation import Inflation
+from calibrant.findings.inflation import Inflation, reference_for
 from calibrant.methods import built_in
 from calibrant.methods.protocol import Draws
 from calibrant.nulls.replace import RELABELLED
@@ -116,6 +116,8 @@ def _cause(inflation: Inflation) -> tuple[str, str, str]:
 
 def explain(inflation: Inflation) -> Finding:
     cause, fix, method = _cause(inflation)
+    if inflation.study.sets and method != inflation.sound_method:
+        method = reference_for(inflation.study)
     if method == inflation.method:
         return FAULT(inflation.statement + cause, f"{fix}.")
     return FAULT(

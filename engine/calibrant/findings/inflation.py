@@ -28,9 +28,16 @@ def sound_method(study: Study, claim: str) -> str:
         return "count-split"
     if study.design.event:
         return "cox"
+    if study.sets:
+        return "camera" if study.design.competitive else "rotation"
     if study.design.unit:
         return "pseudobulk"
     return "voom" if study.kind == "counts" else "limma"
+
+
+def reference_for(study: Study) -> str:
+    """The built-in that allows for most."""
+    return "reference-competitive" if study.design.competitive else "reference"
 
 
 @dataclass(frozen=True)
@@ -70,9 +77,11 @@ class Inflation:
 
     @property
     def statement(self) -> str:
+        kind = "competitive" if self.study.design.competitive else "self-contained"
+        of_sets = f" as a {kind} test" if self.study.sets else ""
         return (
             f"The {self.words} of {self.method} is about {percent(self.rate)} (at least "
-            f"{percent(self.low)}), not the {percent(self.nominal)} that it claims."
+            f"{percent(self.low)}), not the {percent(self.nominal)} that it claims{of_sets}."
         )
 
     @property
@@ -81,7 +90,7 @@ class Inflation:
         usual = sound_method(self.study, self.claim)
         general = bool(self.study.design.test) and self.claim != "auc"
         repeated = self.method.partition("(")[0] == usual and self.study.kind != "genotypes"
-        return "reference" if general and repeated else usual
+        return reference_for(self.study) if general and repeated else usual
 
     def beside(self, test: Test) -> NDArray[np.float64]:
         """Log p on draws that convicted it: a row for the method, and then each row of `test`'s.

@@ -39,4 +39,5 @@ def membership_of(sets: FeatureSets) -> Membership:
     ends = np.repeat(sets.members.indptr[1:], padding)
     runs = np.insert(sets.members.indices, ends, sets.members.shape[1]).reshape(-1, _RUN)
     arrays = sets.sizes, np.ascontiguousarray(runs.T), np.repeat(np.arange(len(counts)), counts)
-    return Membership(*jax.device_put(arrays), largest=int(sets.sizes.max()))
+    size, places, of_run = jax.device_put(arrays)
+    return Membership(size, places, of_run, int(sets.sizes.max()))

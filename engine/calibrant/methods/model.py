@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from calibrant.errors import InputError
+from calibrant.methods.membership import Membership, membership_of
 from calibrant.methods.pooling import Pooling, pooling_of
 from calibrant.study import Study
 from calibrant.study.covariates import Matrix, covariates, independent
@@ -66,6 +67,8 @@ class Model:
     threshold: float = field(default=0.0, metadata={"static": True})
     """The largest effect that is null."""
     outcomes: _Outcomes | None = None
+    sets: Membership | None = None
+    """The sets of features, if those are the hypotheses."""
 
     def measured(self, y: jax.Array) -> jax.Array:
         """Values as the built-ins take them: intensities as log2, and NaN for every gap."""
@@ -148,4 +151,5 @@ def model_of(study: Study, level: float, formula: str | None = None) -> Model:
         aliased=(_aliased(*views[0]), _aliased(*views[1])) if design.contrast else (0, 0),
         threshold=float(design.threshold or 0),
         outcomes=_outcomes_of(study) if design.event else None,
+        sets=membership_of(study.sets) if study.sets else None,
     )

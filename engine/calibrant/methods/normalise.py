@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 
 from calibrant.device import over_rows
 from calibrant.methods.batched import Model
@@ -67,6 +68,21 @@ def size_factors(y: jax.Array) -> jax.Array:
     used = jnp.where(complete.any(), complete, y > 0)
     middle = jnp.nan_to_num(order.median(jnp.where(used, logs - total(logs) / len(y), jnp.nan)))
     return jnp.exp(middle - jnp.where(complete.any(), 0, middle.mean()))[:, None]
+
+
+def agreement(estimate: jax.Array, error: jax.Array, centre: jax.Array) -> jax.Array:
+    """How well each estimate agrees with `centre`, from 0 to 1. An infinite error gives 0."""
+    return jnp.exp(-(((estimate - centre) / error) ** 2) / 2) * jnp.isfinite(error)
+
+
+def nearest_mode(estimate: jax.Array, error: jax.Array, start: jax.Array) -> jax.Array:
+    """The value near `start` that most estimates agree with, within their errors."""
+
+    def climb(_: int, centre: jax.Array) -> jax.Array:
+        pull = agreement(estimate, error, centre) / error**2
+        return jnp.nan_to_num(pull @ estimate / pull.sum())
+
+    return jnp.asarray(lax.fori_loop(0, 20, climb, start))
 
 
 def log_scale(y: jax.Array, model: Model) -> jax.Array:

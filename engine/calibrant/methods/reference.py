@@ -10,15 +10,15 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from numpy.typing import NDArray
 
 from calibrant.methods.batched import DeviceMethod, DeviceRunner, Model
 from calibrant.methods.condense import unit_sums
 from calibrant.methods.limma import varies
-from calibrant.methods.normalise import library_sizes, well_measured
-from calibrant.methods.protocol import Result, Runner
+from calibrant.methods.normalise import agreement, library_sizes, nearest_mode, well_measured
+from calibrant.methods.protocol import Method, Result, Runner
 from calibrant.methods.questions import any_pair, beyond
+from calibrant.methods.sets import competitive_reference, self_contained_reference
 from calibrant.methods.spread import classes_of, fit_spread
 from calibrant.methods.wald import wald
 from calibrant.numerics.gaps import least_squares_on_seen, mean_of_seen
@@ -33,19 +33,9 @@ def commonest(estimate: jax.Array, error: jax.Array) -> jax.Array:
     features pile up to one side of zero. NaN errors take no part.
     """
     estimate, error = jnp.nan_to_num(estimate), jnp.where(error > 0, error, jnp.inf)
-    weight = jnp.isfinite(error)
-
-    def agreement(centre: jax.Array) -> jax.Array:
-        return jnp.exp(-(((estimate - centre) / error) ** 2) / 2) * weight
-
-    def climb(_: int, centre: jax.Array) -> jax.Array:
-        pull = agreement(centre) / error**2
-        return jnp.nan_to_num(pull @ estimate / pull.sum())
-
-    starts = jnp.linspace(-0.5, 0.5, 21)
-    start = starts[jnp.argmax(jax.vmap(agreement)(starts).sum(axis=1))]
-    centre = lax.fori_loop(0, 20, climb, start)
-    gain = agreement(centre) - agreement(jnp.zeros(()))
+    agree, starts = partial(agreement, estimate, error), jnp.linspace(-0.5, 0.5, 21)
+    centre = nearest_mode(estimate, error, starts[jnp.argmax(jax.vmap(agree)(starts).sum(axis=1))])
+    gain = agree(centre) - agree(jnp.zeros(()))
     return jnp.where(gain.sum() > 4 * jnp.linalg.norm(gain), centre, 0)
 
 
@@ -96,6 +86,8 @@ def _one_contrast(y: jax.Array, model: Model) -> Result:
 
 
 def reference(y: jax.Array, model: Model, key: jax.Array) -> Result:
+    if model.sets:
+        return self_contained_reference(y, model)
     if model.joint:
         return any_pair(partial(_one_contrast, y), model)
     return beyond(_one_contrast(y, model), model.threshold)
@@ -109,9 +101,15 @@ METHODS = (
         reference,
         condenser=unit_sums,
         takes_gaps=True,
-        answers=("joint", "threshold", "event"),
+        answers=("joint", "threshold", "event", "sets"),
     ),
 )
+
+
+def competitive(usual: Method) -> DeviceMethod:
+    """A reference, with its covariates, as a competitive test of sets."""
+    assert isinstance(usual, DeviceMethod)
+    return replace(usual, test=competitive_reference)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from calibrant.nulls.family import Family
 from calibrant.nulls.levels import Levels
 from calibrant.nulls.population import Population
 from calibrant.nulls.replace import Replacement
+from calibrant.nulls.sets import Sets
 from calibrant.nulls.strata import Strata
 from calibrant.nulls.survival import Survival
 from calibrant.nulls.threshold import Threshold
@@ -12,7 +13,6 @@ from calibrant.nulls.transformed import Transformed, counts_behind
 from calibrant.study import Study
 
 _UNBUILT = {
-    "sets",
     "abundance",
 }
 
@@ -31,6 +31,6 @@ def family_of(study: Study) -> Family:
     if study.design.threshold:
         return Threshold(study)
     tested = Survival if study.design.event else Levels if study.pairwise else Replacement
-    kind = tested if study.design.test else Population
+    kind = Sets if study.sets else tested if study.design.test else Population
     found = counts_behind(study)
     return Transformed(study, kind(found[0]), found[1]) if found else kind(study)

@@ -126,7 +126,7 @@ def _errors(mirror: Mirror, key: jax.Array, shared: jax.Array) -> jax.Array:
 def draw_mirrored(
     mirror: Mirror,
     output: Output,
-    planting: signal.Signal,
+    planting: signal.Planting,
     span: jax.Array,
     key: jax.Array,
     indices: jax.Array,
@@ -138,7 +138,7 @@ def draw_mirrored(
     def one(index: jax.Array) -> Drawn:
         shared = jax.random.fold_in(key, index)
         keys = jax.random.split(own_key(shared, mirror.stratum), 4)
-        planted = planting.plant(open_uniform(keys[0], (3, mirror.base.shape[1]))[0])
+        planted = planting.plant(open_uniform(keys[0], (3, mirror.base.shape[1]))[0], index)
         errors = _errors(mirror, keys[1], jax.random.split(shared, 4)[1])
         change = errors + moved(mirror.tested, planted)
         if len(change) < len(mirror.base):

@@ -153,7 +153,12 @@ class Replacement(Family):
     def draw(
         self, null: str, planting: signal.Name, key: jax.Array, indices: NDArray[np.int32]
     ) -> tuple[Draws, jax.Array]:
-        terms = self.output, self.planted(planting), np.float32(self.span), key, indices, self.scale
+        return self.draw_with(null, self.planted(planting), key, indices)
+
+    def draw_with(
+        self, null: str, planted: signal.Planting, key: jax.Array, indices: NDArray[np.int32]
+    ) -> tuple[Draws, jax.Array]:
+        terms = self.output, planted, np.float32(self.span), key, indices, self.scale
         sparse = self.study.sparse is not None
         if null == RELABELLED:
             two_groups = len(self.study.design.levels or ()) == 2

@@ -32,7 +32,7 @@ class Signal(NamedTuple):
     def _by_level(self, effects: Any) -> Any:
         return effects if self.pattern is None else effects * self.pattern
 
-    def plant(self, u: jax.Array) -> jax.Array:
+    def plant(self, u: jax.Array, index: jax.Array) -> jax.Array:
         """One replicate's effects, from a uniform per feature."""
         rise = jnp.where(u > 1 - self.odds[1], self.sizes[1], 0)
         effects = jnp.where(u < self.odds[0], -self.sizes[0], rise)
@@ -45,6 +45,19 @@ class Signal(NamedTuple):
     def expected(self) -> Floats:
         """Each feature's mean effect."""
         return np.asarray(self._by_level(np.array([-1, 1]) @ (self.odds * self.sizes)))
+
+
+class Chosen(NamedTuple):
+    """Effects that were drawn beforehand, for the replicates at `indices`."""
+
+    effects: Floats
+    indices: NDArray[np.int32]
+
+    def plant(self, u: jax.Array, index: jax.Array) -> jax.Array:
+        return jnp.asarray(self.effects)[jnp.argmax(self.indices == index)]
+
+
+Planting = Signal | Chosen
 
 
 def either_way(share: Floats, size: Floats | float) -> Signal:

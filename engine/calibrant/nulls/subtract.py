@@ -64,7 +64,7 @@ def _range(effects: jax.Array) -> jax.Array:
 def draw_subtracted(
     source: Source,
     output: Output,
-    planting: signal.Signal,
+    planting: signal.Planting,
     span: jax.Array,
     key: jax.Array,
     indices: jax.Array,
@@ -80,7 +80,7 @@ def draw_subtracted(
         keys = jax.random.split(own_key(shared, source.stratum), 4)
         u = open_uniform(keys[0], (1 + source.effects.uniforms, y.shape[1]))
         x, tested = source.relabelled(shuffle(jax.random.split(shared, 4)[1], source.blocks))
-        planted = planting.plant(u[0])
+        planted = planting.plant(u[0], index)
         removed = source.effects.draw(u[1:], span, scale == "counts")
         change = moved(tested, planted) - moved(real, removed)
         truth = output.truth(y + change, tested, planted, span, scale)

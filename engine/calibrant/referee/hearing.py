@@ -29,6 +29,8 @@ from calibrant.referee.copies import Copies
 from calibrant.referee.diagnose import diagnose
 from calibrant.referee.inspection import Inspection
 from calibrant.referee.observed import Observed
+from calibrant.referee.set_inspection import SetInspection
+from calibrant.referee.sets import as_promised
 from calibrant.referee.stream import Scenario, Stream
 from calibrant.referee.trial import Trial
 from calibrant.referee.verdict import Curves, Progress
@@ -196,11 +198,14 @@ class Hearing:
 
     def findings(self, runner: Runner, observed: Observed | str) -> list[Finding]:
         """At most one that blocks, and then any notes."""
-        stream, identity = self.stream, self.method.identity
+        identity = self.method.identity
         if isinstance(observed, str):
             return [method_fails.on_real_data(identity.name, observed)]
+        self.stream = stream = as_promised(self.stream, runner)
         copies = Copies(stream.study, stream.settings, runner, stream.driver.batch)
-        inspection = Inspection(copies, self.method, observed.table)
+        inspection = (SetInspection if stream.study.sets else Inspection)(
+            copies, self.method, observed.table
+        )
         if finding := inspection.other_hypothesis():
             return [finding]
         # The real result vouches for what the code's hash cannot see, such as the files it loads.

@@ -13,6 +13,10 @@ def null_hypothesis(design: Design) -> str:
     if design.event:
         given = ", given the adjustments" if design.adjust else ""
         return f"the hazard does not depend on a feature{given}"
+    if design.competitive:
+        return "a set's features change no more than features chosen at random (competitive)"
+    if design.sets:
+        return "none of a set's features changes (self-contained)"
     if design.threshold:
         return f"a feature's effect is at most {design.threshold:g} either way"
     if design.joint and design.interaction:

@@ -116,6 +116,7 @@ class Referee:
             hearing, findings = self._hear(method, watcher, evidence)
         findings += audit.notes(self.study)
         trial, observed = (hearing.trial, hearing.observed) if hearing else (None, None)
+        study = hearing.stream.study if hearing else self.study
         decision, reason = _decide(findings, trial, method)
         return Verdict(
             verdict=decision,
@@ -126,9 +127,9 @@ class Referee:
             findings=tuple(findings),
             curves=hearing.curves if hearing else (),
             reference=hearing.reference_curves if hearing else (),
-            nulls=tuple(self.stream.describe(trial.planting)) if trial else (),
-            assumptions=summary.assumptions(self.study),
-            study=summary.summarise(self.study),
+            nulls=tuple(trial.stream.describe(trial.planting)) if trial else (),
+            assumptions=summary.assumptions(study, trial is not None),
+            study=summary.summarise(study),
             method=method.identity,
             settings=self.settings,
             device=devices.describe(self.device),

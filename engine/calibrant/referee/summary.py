@@ -61,7 +61,8 @@ def curves(scenario: Scenario, outcomes: Outcomes, settings: Settings) -> Curves
     )
 
 
-def assumptions(study: Study) -> tuple[str, ...]:
+def assumptions(study: Study, tried: bool = True) -> tuple[str, ...]:
+    """Unless the method was `tried`, it is not known which null hypothesis it tests in sets."""
     design = study.design
     unit = f"each '{design.unit}' is" if design.unit else "each sample is"
     if study.kind == "genotypes":
@@ -73,7 +74,11 @@ def assumptions(study: Study) -> tuple[str, ...]:
         "other data, code or settings.",
         "An error rate is an average. It does not show that any one discovery is true.",
     ]
-    if judged := null_hypothesis(design):
+    if design.sets:
+        lines.insert(2, "The sets were chosen without a look at this study's results.")
+    if design.sets and tried and not design.competitive:
+        lines.insert(0, "A set that is found has changed, but perhaps no more than other features.")
+    if (judged := null_hypothesis(design)) and (tried or not design.sets):
         lines.insert(0, f"The null hypothesis is that {judged}.")
     if study.kind == "counts" and design.test:
         lines.append("Counts are relative: the commonest change is taken to be no change.")

@@ -76,6 +76,10 @@ class Trial(Monitor[Scenario]):
                 losses = plan.setdefault(scenario, {})
                 losses |= dict.fromkeys(gated, True)
                 losses |= {loss: False for loss in shown if loss not in losses}
+        if stream.study.sets and PER_TEST in claim.with_signal:
+            # Large sets, in which correlation does most harm, are seldom null beside planted ones.
+            for scenario in self.complete:
+                plan[scenario][PER_TEST] = True
         if stream.study.hypotheses.parts:
             for scenario in self.operating:
                 plan[scenario] = _by_part(plan[scenario], claim.loss, stream.study.hypotheses)

@@ -237,6 +237,7 @@ def study(summary: Summary) -> list[tuple[str, str]]:
     lines = [
         ("Data", data),
         ("Tested", contrast(design)),
+        ("Sets", design.sets or ""),
         ("Groups", ", ".join(groups)),
         ("Adjusted for", adjusted or "nothing"),
         ("Units", f"{summary.units:,}: {unit}"),

@@ -59,6 +59,9 @@ class Design:
     """The largest effect that is null, as methods report effects: log2 for counts."""
     sets: str | None = None
     """The file of sets of features, if those are the hypotheses. In a loaded study, its name."""
+    competitive: bool = False
+    """For sets, whether the method compares them with the other features. The referee finds that
+    out by experiment, and records it here."""
     abundance: str | None = None
     """The column whose levels' shares are the hypotheses."""
     event: str | None = None

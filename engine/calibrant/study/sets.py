@@ -36,7 +36,7 @@ class FeatureSets:
     def of(self, number: int) -> NDArray[np.intp]:
         """A testable set's places among the varying features."""
         first, last = self.members.indptr[number : number + 2]
-        return self.members.indices[first:last]  # type: ignore[no-any-return]
+        return np.asarray(self.members.indices[first:last])
 
     def means(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
         """Each testable set's mean. The features lie along the last axis, and then the sets do."""
