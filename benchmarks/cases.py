@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import calibrant
-from benchmarks.studies import SHARED, golub_survival, public, t_cells, yeast_3v3
+from benchmarks.studies import SHARED, golub_survival, public, t_cells, with_modules, yeast_3v3
 from calibrant.methods.batched import Model
 from calibrant.methods.classical import student
 from calibrant.methods.protocol import Method
@@ -73,6 +73,8 @@ STUDIES: dict[str, Callable[[], Study]] = {
     ),
     "pig_airway_sc": partial(load, PIGS, None, Design("Genotype", unit="orig.ident")),
     "pig_airway_sc, no unit": partial(load, PIGS, None, Design("Genotype")),
+    "yeast48, 6 v 6, sets": partial(with_modules, "yeast48", 6),
+    "pickrell, 12 v 12, sets": partial(with_modules, "pickrell", 12),
     "pbmc3k T cells": t_cells,
     "golub": partial(public, "golub", Design("ALL.AML", ignore=GOLUB_OTHERS)),
     "golub, simulated survival": golub_survival,
@@ -129,6 +131,16 @@ LARGER = [
     Case("mouse_hs1940", "regression", "REVISE", "relatedness"),
     Case("mouse_hs1940", "lmm", "ESCALATE", "undeclared-structure"),
     Case("mouse_hs1940, within sibships", "lmm", "CERTIFY"),
+    *(
+        Case(study, *case)
+        for study in ("yeast48, 6 v 6, sets", "pickrell, 12 v 12, sets")
+        for case in (
+            ("rotation", "CERTIFY"),
+            ("camera", "CERTIFY"),
+            ("fisher", "REVISE", "correlation-in-sets"),
+            ("preranked", "REVISE", "correlation-in-sets"),
+        )
+    ),
 ]
 """Too slow for the tests."""
 

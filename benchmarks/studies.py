@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from benchmarks.pairs.questions.sets import gmt
 from calibrant.study import Design, Study, load
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
@@ -37,6 +38,26 @@ def yeast_3v3() -> Study:
     data, sheet = files("yeast48")
     first = pd.read_csv(sheet, index_col=0).groupby("condition").head(3)
     return load(data, first, Design("condition"))
+
+
+def with_modules(name: str, size: int, count: int = 300) -> Study:
+    """The first samples of each group, and sets of genes that are co-expressed in all the others.
+
+    Each set is a gene and its 10 to 100 nearest, so sets overlap.
+    """
+    whole, rng = public(name), np.random.default_rng(0)
+    groups = whole.sheet[whole.design.test]
+    first = groups.groupby(groups, observed=True).head(size)
+    others = whole.data.drop(columns=first.index)
+    logs = np.log(others[others.median(axis=1) >= 10] / others.sum() * 1e7 + 1).T
+    logs -= logs.groupby(groups, observed=True).transform("mean")
+    scaled = (logs / logs.std()).to_numpy()
+    centres = rng.choice(logs.shape[1], count, replace=False)
+    nearest = np.argsort(-scaled[:, centres].T @ scaled)
+    sets = {
+        f"near {logs.columns[at[0]]}": logs.columns[at[: rng.integers(10, 101)]] for at in nearest
+    }
+    return load(whole.data, first.to_frame(), Design(whole.design.test, sets=gmt(sets)))
 
 
 def t_cells() -> Study:

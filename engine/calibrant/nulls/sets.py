@@ -18,7 +18,7 @@ The errors are those of `Replacement`, which keeps the real correlation between 
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import numpy as np
@@ -31,9 +31,10 @@ from calibrant.nulls.family import Family
 from calibrant.nulls.replace import Replacement
 from calibrant.numerics.types import Floats
 from calibrant.study import Study
+from calibrant.study.set_scores import changed_sets
 
-EVERYWHERE = "everywhere"
-"""A planting in which all sets change strongly, and none more than by chance."""
+ALONE, EVERYWHERE = (cast(signal.Name, name) for name in ("alone", "everywhere"))
+"""Strong effects in part of some sets' features; and the same with the others changed alike."""
 
 _MOST_COVERED = 0.2
 """The share of the features in planted sets. The commonest change must stay no change."""
@@ -94,9 +95,8 @@ class Sets(Family):
 
     def _sparing(self, covered: float) -> float:
         """At most this many features, and few enough to leave some sets null."""
-        rng, fewest = np.random.default_rng(0), 2 * float(np.median(self._sets.sizes))
-        covered = min(max(covered, fewest), _MOST_COVERED * len(self._error))
-        while covered > fewest:
+        rng, covered = np.random.default_rng(0), min(covered, _MOST_COVERED * len(self._error))
+        while covered > self._sets.sizes.min():
             ways = np.abs([self._directions(rng, covered, 1) for _ in range(8)])
             if np.mean(self._sets.means(ways) == 0) >= _FEWEST_NULL:
                 break
@@ -109,14 +109,16 @@ class Sets(Family):
         real, sets = jax.device_get(self._features.planted("matched")), self._sets
         odds = np.asarray(real.odds, np.float64) + 1e-12
         change, net = odds.sum(axis=0), odds[1] - odds[0]
-        by_chance = np.maximum(3 * net.std() / np.sqrt(sets.sizes), _ENRICHED)
-        inside = (np.abs(sets.means(net) - net.mean()) > by_chance) @ sets.members > 0
-        share = float(change[inside].mean()) if inside.any() else _ENRICHED
+        found = changed_sets(self.study)  # correlated noise alone makes some sets look changed
+        if self._competitive:
+            found &= np.abs(sets.means(net) - net.mean()) > _ENRICHED
+        inside = found @ sets.members > 0
+        share = max(float(change[inside].mean()), _ENRICHED) if inside.any() else 0
         sizes = np.clip(real.sizes / self._features.error, 2, _LARGEST).ravel()
         sizes = np.random.default_rng(0).choice(sizes, 1000, p=odds.ravel() / odds.sum())
         if not self._competitive:
             rising = odds[1].sum() / odds.sum()
-            return _Plan(self._sparing(change.sum() / share), share, rising, 0, sizes)
+            return _Plan(self._sparing(inside.sum()), share, rising, 0, sizes)
         scattered = float(np.mean(change if inside.all() else change[~inside]))
         return _Plan(self._sparing(inside.sum()), share, 0.5, scattered, sizes)
 
@@ -136,10 +138,12 @@ class Sets(Family):
         if planting == "strong":
             ways = self._directions(rng, 0.05 * count, 0.5) * (self._strong > 0)
             return ways * self._strong, ways
-        if planting == EVERYWHERE:
-            sizes = np.zeros(count), np.full(count, 12), rng.normal(0, 6, count)
-            effects = np.choose(rng.choice(3, count, p=[0.35, 0.25, 0.4]), sizes)
-            return effects * self._error, np.zeros(count)
+        if planting in (ALONE, EVERYWHERE):
+            inside = np.abs(self._directions(rng, _MOST_COVERED * count, 1))
+            shares = np.zeros(count), np.ones(count), rng.uniform(-1, 1, count)
+            effects = np.choose(rng.choice(3, count, p=[0.35, 0.25, 0.4]), shares)
+            effects *= np.where(self._strong, self._strong, 6 * self._error)
+            return effects * (inside if planting == ALONE else 1), inside
         plan, ways = self._plan(planting), np.zeros(count)
         if plan.covered:
             ways = self._directions(rng, plan.covered, plan.rising)
@@ -160,7 +164,10 @@ class Sets(Family):
         chosen = signal.Chosen(effects.astype(np.float32), indices)
         draws, of_features = self._features.draw_with(null, chosen, key, indices)
         truth = self._sets.means(np.asarray(of_features) * (ways != 0))
-        if planting == "strong":  # a set that only overlaps a planted one need not be found
+        if planting in (
+            "strong",
+            ALONE,
+        ):  # a set that only overlaps a planted one need not be found
             moved = np.abs(self._sets.means(ways))
             truth[(truth != 0) & (moved < 0.75 * moved.max(axis=1, keepdims=True))] = np.nan
         return draws, jax.device_put(truth.astype(np.float32))
@@ -174,6 +181,8 @@ class Sets(Family):
                 f"Effects {like} were planted in whole sets: in {plan.share:.0%} of up to about "
                 f"{plan.covered:,.0f} features. A set with none of them is null."
             )
+        elif planting == "matched":
+            lines.append("No set stands out in the real data, so none was planted.")
         if self._competitive:
             lines.append(
                 f"In every draw {plan.scattered:.1%} of all features also changed, at random and "

@@ -47,13 +47,13 @@ def batch_size(study: Study, device: Any, asked: int | None = None) -> int:
     return min(1 << (_room(study, device).bit_length() - 1), 128)
 
 
-def _key(settings: Settings, *names: object) -> jax.Array:
+def key_of(settings: Settings, *names: object) -> jax.Array:
     return key_for(settings.seed, (settings.attempt, *names), "philox4x32")
 
 
 def real_draws(study: Study, settings: Settings, size: int) -> Draws:
     """The real study, repeated to fill a batch: that saves compiling for a batch of one."""
-    keys = jax.random.split(_key(settings, "real"), size)
+    keys = jax.random.split(key_of(settings, "real"), size)
     return Draws(jax.device_put(np.tile(study.x, (size, 1))), None, keys)
 
 
@@ -106,7 +106,7 @@ class Stream:
 
     def draw(self, scenario: Scenario, start: int, count: int) -> tuple[Draws, jax.Array]:
         indices = np.arange(start, start + count, dtype=np.int32)
-        key = _key(self.settings, *scenario)
+        key = key_of(self.settings, *scenario)
         if scenario.signal != "own":
             return self.nulls.draw(scenario.null, scenario.signal, key, indices)
         null = self.own.null(scenario.null)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.stats import false_discovery_control
 
 from calibrant.study.covariates import Matrix
 from calibrant.study.residuals import Fit, least_squares, unit_model
@@ -39,3 +40,11 @@ def scores_of(study: Study) -> Study:
     names = study.sets.names[study.sets.testable]
     data = pd.DataFrame(sums[:, model.units.of_sample], names, study.data.columns)
     return Study(data, study.sheet, replace(study.design, sets=None), "continuous")
+
+
+def changed_sets(study: Study) -> NDArray[np.bool_]:
+    """The testable sets whose scores follow the tested variable, at an FDR of 5%."""
+    scores = scores_of(study)
+    p = np.ones(len(scores.varying))
+    p[scores.varying] = np.concatenate([fit.p for _, fit in fits(scores)])
+    return np.asarray(false_discovery_control(p) <= 0.05)

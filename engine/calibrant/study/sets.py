@@ -31,12 +31,12 @@ class FeatureSets:
 
     @cached_property
     def sizes(self) -> NDArray[np.intp]:
-        return np.diff(self.members.indptr)
+        return np.asarray(np.diff(self.members.indptr))
 
     def of(self, number: int) -> NDArray[np.intp]:
         """A testable set's places among the varying features."""
         first, last = self.members.indptr[number : number + 2]
-        return np.asarray(self.members.indices[first:last])
+        return np.asarray(self.members.indices[first:last], np.intp)
 
     def means(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
         """Each testable set's mean. The features lie along the last axis, and then the sets do."""
