@@ -1,6 +1,6 @@
 """Measures the error rates of `permute` for F, several contrasts and group by time.
 
-    python -m benchmarks.permute_designs [--studies 400]
+    python -m benchmarks.permute_designs [--studies 200]
 
 Each study is simulated afresh in NumPy. Beside some stands a scheme that people use and that fails.
 """
@@ -136,7 +136,7 @@ def errors(simulate: Simulate, test: Test, studies: int) -> tuple[Any, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=400)
+    parser.add_argument("--studies", type=int, default=200)
     studies = parser.parse_args().studies
     print("| Design | Scheme | Per feature | Max-T (95% interval) |\n| --- | --- | --: | --: |")
     for name, simulate, others in ROWS:

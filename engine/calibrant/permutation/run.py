@@ -151,11 +151,11 @@ def _test(
     study: Study,
     scheme: Scheme,
     statistic: str | custom.Statistic,
-    permutations: int,
+    extent: tuple[int, bool],
     seed: int,
     report: Callable[[int], object],
 ) -> _Counted:
-    (total, enumerated), features = _extent(scheme, permutations), int(study.varying.sum())
+    (total, enumerated), features = extent, int(study.varying.sum())
     products = len(scheme.triangle) ** 2 if study.has_gaps else 1
     if callable(statistic):  # it is given all the features at once
         products = ceil(features / _TILE["cpu" if on_cpu() else "accelerator"][1])
@@ -257,15 +257,15 @@ def permute(
         raise unknown("statistic", str(statistic), [*STATISTICS, "FILE.py:NAME"])
     parts = study.pairwise if design.contrast else (study,)
     schemes = [plan(part) for part in parts]
-    whole = sum(_extent(scheme, permutations)[0] for scheme in schemes)
+    extents = [_extent(scheme, permutations) for scheme in schemes]
     tests: list[_Counted] = []
 
     def report(done: int) -> None:
         if progress:
-            progress(done + sum(test.total for test in tests), whole)
+            progress(done + sum(test.total for test in tests), sum(n for n, _ in extents))
 
-    for part, scheme in zip(parts, schemes, strict=True):
-        tests.append(_test(part, scheme, statistic, permutations, seed, report))
+    for part, scheme, extent in zip(parts, schemes, extents, strict=True):
+        tests.append(_test(part, scheme, statistic, extent, seed, report))
 
     estimate, size, pvalue, maxt = np.vstack([test.columns for test in tests]).T
     hypotheses, names = study.hypotheses, ["estimate", "statistic", "pvalue", "padj", "pvalue_maxt"]
