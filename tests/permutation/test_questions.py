@@ -142,7 +142,7 @@ def over_time(values, groups, times, dropped=(), **columns):
 
 def test_subjects_move_whole_on_their_differences():
     y = noise(20) + np.repeat(np.arange(10) * 3.0, 2) + np.tile([0, 4], 10)
-    study, *_ = over_time(y, "aaaaabbbbb", ["t0", "t1"])
+    study, _, sheet = over_time(y, "aaaaabbbbb", ["t0", "t1"])
     change = y[:, 1::2] - y[:, ::2]
     exact = stats.permutation_test(
         (change[:, 5:], change[:, :5]),
@@ -153,6 +153,8 @@ def test_subjects_move_whole_on_their_differences():
     assert (result.permutations, result.smallest_pvalue) == (252, 2 / 252)
     assert_p(result.table, shares(exact.statistic, exact.null_distribution))
     np.testing.assert_allclose(result.table["statistic"], exact.statistic, atol=1e-3)
+    blocked = permute(study_of(y, sheet, "time:group", adjust=("subject",)))
+    pd.testing.assert_frame_equal(blocked.table, result.table, rtol=1e-4)
     own = permute(study, statistic=lambda y, x: y @ x).table
     np.testing.assert_allclose(own["pvalue"], result.table["pvalue"])
 

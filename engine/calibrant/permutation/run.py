@@ -253,6 +253,8 @@ def permute(
         plan, name = custom.scheme_of, f"the absolute value of {name_of(statistic)}"
     elif isinstance(statistic, str) and statistic in STATISTICS:
         plan, name = STATISTICS[statistic][0], _NAMES.get((statistic, design.joint), "")
+    elif statistic in ("f", "F"):
+        raise InputError("F is the default statistic of --joint. Give that, and no --statistic.")
     else:
         raise unknown("statistic", str(statistic), [*STATISTICS, "FILE.py:NAME"])
     parts = study.pairwise if design.contrast else (study,)

@@ -90,7 +90,7 @@ def _require_testable(
     test, others = study.design.test, some(study.design.columns[1:])
     if subjects and not movable.any():
         raise InputError(
-            f"No level of '{study.design.unit}' can change its '{subjects.group}'. That needs two "
+            f"No level of '{subjects.name}' can change its '{subjects.group}'. That needs two "
             f"in different groups that were seen at the same two or more levels of "
             f"'{subjects.time}', and share any factors that are adjusted for."
         )
@@ -152,8 +152,8 @@ def _notes(
     movers, unit = scheme.movers, study.design.unit
     if subjects:
         yield (
-            f"Each '{unit}' moves whole between the levels of '{subjects.group}', with its "
-            f"differences over '{subjects.time}'."
+            f"Each '{subjects.name}' moves whole between the levels of '{subjects.group}', with "
+            f"its differences over '{subjects.time}'."
         )
     elif movers.pooled:
         how = use if use == "averaged" else f"{use} one by one, and grouped"
@@ -179,7 +179,7 @@ def scheme_of(study: Study, use: Use = "averaged") -> Scheme:
     units = _reordered(units_of(study), samples)
     alone = np.where(units.compared, units.block, -1 - np.arange(len(units)))
     movers = units = replace(units, block=pd.factorize(alone)[0])
-    if subjects := subjects_of(study, units, study.sheet.iloc[samples]):
+    if subjects := subjects_of(study.design, units, study.sheet.iloc[samples]):
         movers, units = subjects.movers, subjects.rows
     movable = np.asarray(pd.Series(movers.x).groupby(movers.block).transform("nunique") > 1)
     _require_testable(study, units, subjects, movable)

@@ -5,13 +5,15 @@ their correlation. Each subject gets its own intercept, so neither its level nor
 Subjects are exchanged only with those that were seen at the same times.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from calibrant.study import Study
+from calibrant.study import Design
 from calibrant.study.covariates import Matrix, independent
 from calibrant.study.sheet import is_factor
 from calibrant.study.structure import fixes
@@ -29,6 +31,7 @@ class Visits(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Subjects:
+    name: str
     group: str
     time: str
     movers: Units
@@ -40,26 +43,33 @@ class Subjects:
     """Columns whose span no exchange of subjects alters."""
 
 
-def subjects_of(study: Study, units: Units, sheet: pd.DataFrame) -> Subjects | None:
-    """If an interaction is tested, just one of whose factors varies within the units.
+def _readings(design: Design, sheet: pd.DataFrame) -> Iterator[tuple[str, str, str]]:
+    """The columns of the subject, of its group, and of the time that varies within it.
 
-    `sheet` is in the order of `units.of_sample`.
+    Without a unit, a factor that is adjusted for serves if each level has one sample at a time.
     """
-    design = study.design
-    if not (design.interaction and design.unit):
+    blocks = [n for n in design.adjust if n not in design.interaction and is_factor(sheet[n])]
+    for name in [design.unit] if design.unit else blocks:
+        for group, time in permutations(design.interaction, 2):
+            single = design.unit or not sheet.duplicated([name, time]).any()
+            if single and fixes(sheet[name], sheet[group]) and not fixes(sheet[name], sheet[time]):
+                yield name, group, time
+
+
+def subjects_of(design: Design, units: Units, sheet: pd.DataFrame) -> Subjects | None:
+    """If the design is of this kind. `sheet` is in the order of `units.of_sample`."""
+    if not (found := next(_readings(design, sheet), None)):
         return None
-    between = [name for name in design.adjust if fixes(sheet[design.unit], sheet[name])]
-    group, time = sorted(design.interaction, key=lambda name: name not in between)
-    if group not in between or time in between:
-        return None
+    unit, group, time = found
+    between = [name for name in design.adjust if fixes(sheet[unit], sheet[name])]
     by_row = sheet.iloc[np.unique(units.of_sample, return_index=True)[1]]
-    subject, at = (pd.factorize(by_row[name])[0] for name in (design.unit, time))
+    subject, at = (pd.factorize(by_row[name])[0] for name in (unit, time))
     first = np.unique(subject, return_index=True)[1]
     row = np.full((len(first), at.max() + 1), -1)
     row[subject, at] = np.arange(len(units))
 
     strata = [
-        by_row[name].cat.codes for name in between if is_factor(sheet[name]) and name != group
+        by_row[name].cat.codes for name in between if is_factor(sheet[name]) and name not in found
     ]
     alone = np.where((row >= 0).sum(axis=1) > 1, -1, np.arange(len(first)))
     keys = np.column_stack([row >= 0, alone, *(each.to_numpy()[first] for each in strata)])
@@ -78,4 +88,4 @@ def subjects_of(study: Study, units: Units, sheet: pd.DataFrame) -> Subjects | N
         covariates=independent(np.hstack([unmoved, units.covariates])),
         continuous=tuple(name for name in design.adjust if name not in (*between, time)),
     )
-    return Subjects(group, time, movers, rows, Visits(subject, at, row), unmoved)
+    return Subjects(unit, group, time, movers, rows, Visits(subject, at, row), unmoved)
