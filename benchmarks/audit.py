@@ -187,7 +187,7 @@ def examine(made: Made) -> tuple[set[str], float]:
     p = least_squares(model.logs(np.arange(study.varying.sum())), matrix).p
     listed = false_discovery_control(p) <= LEVEL
     codes = {each.code for each in audit.doubts(study)}
-    if found := hidden_factor.critique(study, "t", listed, LEVEL, corrected=True):
+    if found := hidden_factor.critique(study, "t", listed, LEVEL, corrected=True, p=p):
         codes.add(found[0].code)
     false = np.sum(listed & (effects[study.varying] == 0)) / max(listed.sum(), 1)
     return codes, np.nan if np.isnan(effects).any() else false

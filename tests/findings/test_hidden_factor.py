@@ -7,6 +7,8 @@ import pytest
 from benchmarks.audit import examine, latent, uneven_response
 from calibrant.findings import hidden_factor
 from calibrant.report import record
+from calibrant.study import Design, load
+from calibrant.study.residuals import least_squares
 from tests.support import check, outcome, small
 
 
@@ -25,6 +27,21 @@ def test_a_method_that_allows_for_the_factor_is_not():
 
 def test_nor_is_a_lean_by_chance_or_an_uneven_response():
     assert fired(latent, factors=3) + fired(uneven_response, changed=0.3) <= 2
+
+
+@pytest.mark.parametrize("adjusts", [False, True])
+def test_a_factor_too_weak_to_carry_any_feature_still_widens_the_null(adjusts):
+    rng, x = np.random.default_rng(0), np.repeat([0, 1], 20)
+    factor = rng.normal(size=40) + 1.5 * x
+    effects = (np.arange(1500) < 150) * rng.choice([-3, 3], 1500)
+    y = np.outer(effects, x) + np.outer(rng.normal(0, 0.17, 1500), factor)
+    data = pd.DataFrame(y + rng.normal(size=y.shape))
+    study = load(data, pd.DataFrame({"group": np.where(x, "case", "control")}), Design("group"))
+    p = least_squares(study.y, np.column_stack([np.ones(40), *[factor] * adjusts, x])).p
+    assert (np.mean(p[effects == 0] < 0.05) > 0.075) != adjusts
+    terms = study, "t", effects != 0, 0.05, True
+    assert not hidden_factor.critique(*terms)
+    assert bool(hidden_factor.critique(*terms, p=p)) != adjusts
 
 
 def test_the_scores_are_the_factor_and_dismissing_its_column_settles_it():

@@ -38,7 +38,9 @@ def in_python(value: Any, keywords: Keywords, is_message: bool = False) -> Any:
         return _yielding(value, keywords)
     if isinstance(value, Parts):  # its reason is made of those of its parts
         parts = value.parts, value.skipped, value.study
-        return Parts.of(*(in_python(each, keywords, True) for each in parts))
+        together = tuple(check for check in value.checks if not check.part)
+        named, skipped, study = (in_python(each, keywords, True) for each in parts)
+        return Parts.of(named, skipped, study, together)
     if is_dataclass(value) and not isinstance(value, type):
         old = {each.name: getattr(value, each.name) for each in fields(value) if each.init}
         new = {name: in_python(each, keywords, name in _MESSAGES) for name, each in old.items()}

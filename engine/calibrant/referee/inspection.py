@@ -99,16 +99,20 @@ class Inspection:
         if not self._tests_features:
             return None
         name, settings = self.method.identity.name, self.copies.settings
-        lists = [(pair, self._listed[rows]) for pair, rows in self._pairs]
-        if strata := self.copies.study.strata:
+        study, places = self.copies.study, np.arange(len(self._real))
+        lists = [(pair, places[rows]) for pair, rows in self._pairs]
+        if study.strata:
             lists = [
-                (pair, listed[stratum.features])
-                for stratum, (_, listed) in zip(strata, lists, strict=True)
+                (pair, rows[stratum.features])
+                for stratum, (_, rows) in zip(study.strata, lists, strict=True)
                 for pair in stratum.study.pairwise or (stratum.study,)
             ]
         terms = settings.level, settings.listing != "none", len(lists)
-        each = (hidden_factor.critique(pair, name, listed, *terms) for pair, listed in lists)
-        return next(filter(None, each), None)
+        for pair, rows in lists:
+            p = None if study.design.joint else self._real["pvalue"].to_numpy()[rows]
+            if found := hidden_factor.critique(pair, name, self._listed[rows], *terms, p):
+                return found
+        return None
 
     def notes(self) -> list[Finding | None]:
         if self._built_in or not self._tests_features or self.copies.study.design.joint:

@@ -9,14 +9,17 @@ multiple (Wang, Zhao, Hastie and Owen 2017).
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import fdtrc, ndtri
 
 from calibrant.study.covariates import Matrix, encode, independent
-from calibrant.study.residuals import Features, UnitModel, evenly, least_squares
+from calibrant.study.residuals import Features, Fit, UnitModel, evenly, least_squares
 from calibrant.study.structure import filled
 
 _MOST_FACTORS = 5
 _FEWEST_FEATURES = 50
+_FEWEST_SCORES = 200
+_CLEAR = 4
+"""A larger t is taken for an effect."""
 _MAD = 1.4826
 """The standard deviation of a normal variable over its median absolute value."""
 
@@ -31,6 +34,8 @@ class Factor(NamedTuple):
     misfit: float
     """The spread of the effects that the factor leaves, in standard errors. Near 1 if most
     features have no other."""
+    excess: float
+    """What the lean adds to the variance of a plain t, beyond what chance does."""
 
 
 def _components(residuals: Matrix, df: int) -> Matrix:
@@ -115,6 +120,7 @@ def leaning_factor(model: UnitModel) -> Factor | None:
     slopes, scale = _robust_slopes(loadings, effects)
     strength = np.maximum(np.mean(loadings**2, axis=0) - 1, 0.25)
     slopes *= 1 + 1 / strength  # noise in the loadings flattens a slope
+    total = 1 + strength.sum() / model.df
     responses = [
         _is_response(model, effects, *each)
         for each in zip(components.T, loadings.T, slopes, strict=True)
@@ -132,13 +138,39 @@ def leaning_factor(model: UnitModel) -> Factor | None:
     statistic = df * (strength @ slopes**2) / strength.sum()
     p = fdtrc(strength.sum() ** 2 / (strength @ strength), df, statistic)
     scores, size = component + slope * tested, np.hypot(1, slope)
-    return Factor(scores / scores.std(), slope / size, float(p), scale / size)
+    excess = float(strength @ (slopes**2 - 1 / df) / total)
+    return Factor(scores / scores.std(), slope / size, float(p), scale / size, excess)
+
+
+def _with(model: UnitModel, factor: Factor, features: Features) -> Fit:
+    matrix = np.column_stack([model.matrix[:, :-1], factor.scores, model.matrix[:, -1]])
+    return least_squares(model.logs(features), matrix)
+
+
+def exposure(model: UnitModel, factor: Factor, p: Matrix) -> float:
+    """How much of the factor's lean is in a method's p-values: 1 for all, and 0 if it is fitted.
+
+    `p` covers the varying features. A plain t is the sum of what the factor adds and the rest. The
+    method's squared scores are regressed on the rest's square, and on what the factor adds to that.
+    """
+    plain, own = model.fit, ndtri(p[model.well_measured].clip(1e-30) / 2) ** 2
+    with np.errstate(invalid="ignore", divide="ignore"):
+        rest = plain.t * _with(model, factor, model.well_measured).estimate / plain.estimate
+    quiet = np.maximum(np.abs(plain.t), np.abs(rest)) < _CLEAR
+    quiet &= own < (2 * _CLEAR) ** 2
+    if quiet.sum() < _FEWEST_SCORES:
+        return 0
+    columns = np.column_stack([np.ones(len(own)), rest**2, plain.t**2 - rest**2])
+    _, of_rest, of_factor = np.linalg.lstsq(columns[quiet], own[quiet])[0]
+    return float(of_factor / of_rest) if of_rest > 0.25 else 0
 
 
 def carried(model: UnitModel, factor: Factor, features: Features) -> float:
     """The share of these features whose effect is mostly the factor's, and is lost with it."""
-    logs = model.logs(evenly(features, model.most))
-    adjusted = np.column_stack([model.matrix[:, :-1], factor.scores, model.matrix[:, -1]])
-    before, after = (least_squares(logs, each) for each in (model.matrix, adjusted))
+    features = evenly(features, model.most)
+    before, after = (
+        least_squares(model.logs(features), model.matrix),
+        _with(model, factor, features),
+    )
     halved = after.estimate * before.estimate < before.estimate**2 / 2
     return float(np.mean(halved & (before.p < 0.1) & (after.p > 0.1)))
