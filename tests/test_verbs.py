@@ -10,7 +10,11 @@ from calibrant import InputError
 from calibrant.api.public import verb
 from calibrant.findings.finding import Finding
 from calibrant.flags import keeping_flags
+from calibrant.grids.schema import ScenarioEntry
 from calibrant.report import record
+from calibrant.study.options import DesignOptions
+from calibrant_loop.cli import main
+from calibrant_loop.research.brief import DataSet
 from tests.support import check, small
 
 PUBLIC = {
@@ -32,6 +36,16 @@ def test_each_parameter_is_explained_and_the_example_runs(path):
     example = doctest.DocTestParser().get_doctest(public.__doc__, {name: public}, name, None, 0)
     failed, tried = doctest.DocTestRunner().run(example)
     assert tried and not failed
+
+
+def test_whatever_reads_a_study_takes_every_option_of_the_design():
+    takes = {path: inspect.signature(each).parameters for path, each in PUBLIC.items()}
+    takes |= {"grid": ScenarioEntry.model_fields, "brief": DataSet.model_fields}
+    takes["command"] = {each.name for each in main.get_command(None, "check").params}
+    reading = {path: names for path, names in takes.items() if "samples" in names}
+    assert len(reading) >= 10
+    lacking = {path: DesignOptions.__annotations__.keys() - set(reading[path]) for path in reading}
+    assert {path: names for path, names in lacking.items() if names} == {}
 
 
 def test_a_mistyped_option_gets_its_correction():

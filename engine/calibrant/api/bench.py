@@ -11,13 +11,14 @@ import jax
 from rich.console import Console
 
 from calibrant import device as devices
-from calibrant.api.options import StudyOptions, load_study
+from calibrant.api.options import load_study
 from calibrant.api.public import verb
 from calibrant.grids.result import Bench, Drawn, tables
 from calibrant.referee.summary import summarise, versions
 from calibrant.report import bench_files, writer
 from calibrant.report.progress import progress_bar
 from calibrant.study import Study
+from calibrant.study.options import WholeOptions
 
 if TYPE_CHECKING:
     from calibrant.grids.run import Cluster
@@ -26,7 +27,7 @@ CELLS = "cells"
 
 
 def _load(data: Any, samples: Any, options: dict[str, Any]) -> Study:
-    return load_study(data, samples, cast(StudyOptions, options), StudyOptions)
+    return load_study(data, samples, cast(WholeOptions, options), WholeOptions)
 
 
 @verb

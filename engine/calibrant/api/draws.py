@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from calibrant import device as devices
-from calibrant.api.options import Columns, DesignOptions, Sheet, gathered, load_study
+from calibrant.api.options import Sheet, gathered, load_study
 from calibrant.api.public import verb
 from calibrant.errors import unknown
 from calibrant.nulls import family_of
@@ -21,6 +21,7 @@ from calibrant.runners.workers.arguments import arguments
 from calibrant.runners.workers.inside.exchange import to_arguments
 from calibrant.runners.workers.pool import seeded
 from calibrant.study import Kind
+from calibrant.study.options import Columns, DesignOptions
 
 
 @verb

@@ -23,37 +23,15 @@ from calibrant.referee.summary import summarise
 from calibrant.report import terminal, writer
 from calibrant.report.progress import progress_bar
 from calibrant.runners.resolve import MethodLike, resolve_all
-from calibrant.study import Design, Kind, Study, load
+from calibrant.study import Design, Study, load
+from calibrant.study.options import DesignOptions
+from calibrant.study.strata import stratified
 
 T = TypeVar("T")
 
 Sheet: TypeAlias = pd.DataFrame | str | PathLike[str] | None
-Columns: TypeAlias = str | Sequence[str]
 Nulls: TypeAlias = str | Callable[..., Any] | Sequence[str | Callable[..., Any]]
 Losses: TypeAlias = str | Loss | Sequence[str | Loss]
-
-
-class DesignOptions(TypedDict):
-    """How to read a study. They mean what the command's options of the same name do."""
-
-    test: NotRequired[str | None]
-    within: NotRequired[Mapping[str, object] | None]
-    levels: NotRequired[Sequence[object] | None]
-    adjust: NotRequired[Columns | None]
-    unit: NotRequired[str | None]
-    ignore: NotRequired[Columns | None]
-    dismiss: NotRequired[Columns | None]
-    factor: NotRequired[Columns | None]
-    numeric: NotRequired[Columns | None]
-    where: NotRequired[Mapping[str, object] | None]
-    layer: NotRequired[str | None]
-    kind: NotRequired[Kind | None]
-    joint: NotRequired[bool]
-    contrast: NotRequired[str | Sequence[str] | None]
-    threshold: NotRequired[float | None]
-    sets: NotRequired[str | PathLike[str] | None]
-    abundance: NotRequired[str | None]
-    event: NotRequired[str | None]
 
 
 class StudyOptions(DesignOptions):
@@ -152,9 +130,11 @@ def load_study(data: Any, samples: Sheet, options: DesignOptions, known: type) -
         **cast(dict[str, Any], {name: _texts(options.get(name)) for name in lists}),
     )
     where = {name: _texts(values) for name, values in (options.get("where") or {}).items()}
-    return load(
+    study = load(
         data, samples, design, where=where, layer=options.get("layer"), kind=options.get("kind")
     )
+    by = cast(str | None, options.get("by"))
+    return stratified(study, by) if by else study
 
 
 def introduce(study: Study, options: StudyOptions, device: Any) -> None:

@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from calibrant.api.options import StudyOptions
 from calibrant.methods.protocol import Method
 from calibrant.paths import relative
 from calibrant.referee.verdict import Verdict
 from calibrant.report.record import plain
 from calibrant.runners.resolve import names_built_in
 from calibrant.study import Study
+from calibrant.study.options import WholeOptions
 
-_READING = StudyOptions.__annotations__.keys() - {"seed", "device", "out", "quiet", "sets"}
+_READING = WholeOptions.__annotations__.keys() - {"sets"}
 _PATHS = ("data", "samples", "sets", "script", "cwd")
 
 

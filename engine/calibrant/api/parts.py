@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import pandas as pd
 from rich.console import Console
 
 from calibrant.api.options import CheckOptions, Sheet, load_study
-from calibrant.errors import InputError, some, unknown
+from calibrant.errors import InputError, some
 from calibrant.referee.summary import summarise
 from calibrant.referee.verdict import Summary
 from calibrant.report import terminal
 from calibrant.study import Study
 from calibrant.study.read import gather
-from calibrant.study.sheet import ManyLevelsError, is_factor
+from calibrant.study.sheet import ManyLevelsError
+from calibrant.study.strata import levels_of, require_groups
 
 
 @dataclass
@@ -39,24 +39,6 @@ class PartCounter:
         if self.names:
             place = f"Part {self.names.index(name) + 1:,} of {len(self.names):,}"
             self.console.print(terminal.text(f"{place}: {name}"))
-
-
-def _require_groups(column: pd.Series, option: str) -> None:
-    if column.is_unique:
-        raise InputError(
-            f"'{column.name}' is different for each of the {len(column):,} samples, as an id is. "
-            f"Give --{option} a column that puts them in groups."
-        )
-
-
-def _levels_of(whole: Study, by: str) -> list[str]:
-    if by not in whole.sheet:
-        raise unknown("column", by, whole.sheet.columns)
-    column = whole.sheet[by]
-    if by == whole.design.test or not is_factor(column) or column.isna().any():
-        raise InputError(f"--by needs an untested factor with no gaps, and '{by}' is none.")
-    _require_groups(column, "by")
-    return list(column.cat.categories)
 
 
 def _part(data: Any, samples: Sheet, options: CheckOptions) -> Study | str:
@@ -87,9 +69,9 @@ def studies_of(
         first, *others = error.levels
         parts = {f"{level} vs {first}": {**options, "levels": (first, level)} for level in others}
         whole = load_study(data, samples, next(iter(parts.values())), CheckOptions)
-        _require_groups(whole.sheet[whole.design.test], "test")
+        require_groups(whole.sheet[whole.design.test], "test")
         design = replace(whole.design, levels=None)  # the contrast differs from part to part
-    strata = [] if by is None else _levels_of(whole, by)
+    strata = [] if by is None else levels_of(whole, by)
     undivided = one_table(whole) if strata else None
     if by is not None and not undivided:
         usual = None if whole.design.interaction or whole.design.contrast else whole.design.levels

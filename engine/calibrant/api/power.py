@@ -9,7 +9,6 @@ import numpy as np
 
 from calibrant import device as devices
 from calibrant.api.options import (
-    Columns,
     ScriptOptions,
     Sheet,
     StudyOptions,
@@ -32,8 +31,7 @@ from calibrant.runners.resolve import MethodLike
 from calibrant.simulate.model import Generative
 from calibrant.simulate.simulation import FEATURES, features_for, from_parameters, from_study
 from calibrant.study import Kind
-
-_NEED_DATA = StudyOptions.__annotations__.keys() - {"seed", "device", "out", "quiet"}
+from calibrant.study.options import Columns, DesignOptions
 
 
 class PowerOptions(StudyOptions, ScriptOptions, total=False):
@@ -71,6 +69,12 @@ def power(
     numeric: Columns | None = None,
     layer: str | None = None,
     kind: Kind | None = None,
+    joint: bool = False,
+    contrast: str | Sequence[str] | None = None,
+    threshold: float | None = None,
+    sets: str | PathLike[str] | None = None,
+    abundance: str | None = None,
+    event: str | None = None,
     formula: str | None = None,
     claim: str = "fdr",
     level: float = 0.05,
@@ -119,7 +123,7 @@ def power(
     resolved, simulation = one_method(method, options), None
     if data is None:
         given = {**options, "samples": samples is not None}
-        for name in sorted(filter(given.get, _NEED_DATA | {"samples"})):
+        for name in sorted(filter(given.get, [*DesignOptions.__annotations__, "samples"])):
             raise InputError(f"--{name} describes data, so it needs DATA.")
         with jax.default_device(devices.choose(device)):
             terms = parameters or {}, features or FEATURES, cells, settings.seed

@@ -6,8 +6,6 @@ from typing import Any
 
 from calibrant import device as devices
 from calibrant.api.options import (
-    Columns,
-    DesignOptions,
     ScriptOptions,
     Sheet,
     StudyOptions,
@@ -23,11 +21,13 @@ from calibrant.evidence.rule import Rule
 from calibrant.evidence.support import Combined, combine, rule_e_value
 from calibrant.referee.rule_check import judge_rule
 from calibrant.referee.rule_power import RulePower, planned_power
+from calibrant.referee.rule_words import require_one_effect
 from calibrant.referee.rules import RuleVerdict
 from calibrant.referee.settings import Settings
 from calibrant.report import simulated, writer
 from calibrant.runners.resolve import MethodLike
 from calibrant.study import Kind
+from calibrant.study.options import Columns, DesignOptions
 
 
 class _RuleOptions(StudyOptions, ScriptOptions):
@@ -58,6 +58,12 @@ def check_rule(
     numeric: Columns | None = None,
     layer: str | None = None,
     kind: Kind | None = None,
+    joint: bool = False,
+    contrast: str | Sequence[str] | None = None,
+    threshold: float | None = None,
+    sets: str | PathLike[str] | None = None,
+    abundance: str | None = None,
+    event: str | None = None,
     level: float = 0.05,
     risk: float = 0.01,
     max_replicates: int | None = None,
@@ -97,6 +103,7 @@ def check_rule(
     """
     options = gathered(_RuleOptions, locals())
     _require_rule(rule)
+    require_one_effect(options)
     settings = Settings("rule", level, risk, seed, max_replicates=max_replicates)
     resolved, study = one_method(method, options), load_study(data, samples, options, _RuleOptions)
     with running(study, options) as (chosen, folder, watcher):
@@ -126,6 +133,12 @@ def rule_power(
     numeric: Columns | None = None,
     layer: str | None = None,
     kind: Kind | None = None,
+    joint: bool = False,
+    contrast: str | Sequence[str] | None = None,
+    threshold: float | None = None,
+    sets: str | PathLike[str] | None = None,
+    abundance: str | None = None,
+    event: str | None = None,
     seed: int = 0,
     device: str | None = None,
 ) -> RulePower:
@@ -146,6 +159,7 @@ def rule_power(
     """
     options = gathered(DesignOptions, locals())
     _require_rule(rule)
+    require_one_effect(options)
     study = load_study(data, samples, options, DesignOptions)
     return planned_power(study, rule, effect, Settings(seed=seed).seed, devices.choose(device))
 

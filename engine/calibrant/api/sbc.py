@@ -10,7 +10,6 @@ import jax
 from rich.console import Console
 
 from calibrant import device as devices
-from calibrant.api.options import Columns
 from calibrant.api.public import verb
 from calibrant.errors import InputError
 from calibrant.referee.power import require_whole
@@ -19,6 +18,7 @@ from calibrant.referee.settings import Settings
 from calibrant.report import simulated, writer
 from calibrant.report.progress import progress_bar
 from calibrant.simulate.ranks import Experiment, Inference, nuts
+from calibrant.study.options import Columns
 
 
 def _names(names: Columns) -> Sequence[str]:

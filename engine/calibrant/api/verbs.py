@@ -14,7 +14,6 @@ from calibrant import device as devices
 from calibrant import permutation
 from calibrant.api.options import (
     CheckOptions,
-    Columns,
     Losses,
     Nulls,
     Sheet,
@@ -44,6 +43,7 @@ from calibrant.referee.verdict import Progress, Verdict
 from calibrant.report import writer
 from calibrant.runners.resolve import MethodLike, resolve_all
 from calibrant.study import Kind, Study
+from calibrant.study.options import Columns
 
 
 def _of_part(options: CheckOptions, study: Study, by: str | None) -> CheckOptions:

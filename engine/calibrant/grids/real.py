@@ -18,7 +18,12 @@ from calibrant.study.units import units_of
 
 def two_groups(study: Study) -> bool:
     design = study.design
-    return bool(design.levels) and not design.crossed and study.kind != "genotypes"
+    return (
+        bool(design.levels)
+        and not design.asked
+        and not design.crossed
+        and study.kind != "genotypes"
+    )
 
 
 def subsample(study: Study, size: int, seed: int) -> Study:

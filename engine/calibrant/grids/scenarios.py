@@ -14,7 +14,7 @@ from calibrant.errors import InputError, some, unknown
 from calibrant.grids import fingerprints
 from calibrant.grids.entries import combinations, swept
 from calibrant.grids.real import Planted, subsample, two_groups
-from calibrant.grids.schema import Grid, ScenarioEntry, StudyEntry
+from calibrant.grids.schema import Grid, ScenarioEntry
 from calibrant.methods.batched import with_params
 from calibrant.methods.defined import defined, file_of
 from calibrant.nulls import family_of, signal
@@ -34,6 +34,7 @@ from calibrant.simulate.simulation import (
     parameter_words,
 )
 from calibrant.study import Study
+from calibrant.study.options import design_in
 from calibrant.study.study import RATIO_KINDS
 
 Loader = Callable[[Any, Any, dict[str, Any]], Study]
@@ -191,14 +192,13 @@ def _name(entry: ScenarioEntry) -> str:
 
 def worlds(entry: ScenarioEntry, grid: Grid, load: Loader) -> Iterator[World]:
     """Paths in the entry are taken from the working folder."""
-    design = {name: getattr(entry, name) for name in StudyEntry.model_fields}
-    design, study = {name: value for name, value in design.items() if value is not None}, None
+    design, study = design_in(entry), None
     if entry.data is not None:
-        paths = entry.data, design.pop("samples", None)
+        paths = entry.data, entry.samples
         data, samples = (Path(p).absolute() if isinstance(p, str | PathLike) else p for p in paths)
         study = load(data, samples, design)
-    elif design:
-        raise InputError(f"'{next(iter(design))}' describes data, so it needs 'data'.")
+    elif design or entry.samples is not None:
+        raise InputError(f"'{next(iter(design), 'samples')}' describes data, so it needs 'data'.")
     if entry.model is not None:
         for values in combinations(entry.parameters):
             shown = swept(values, entry.parameters) if entry.name else values

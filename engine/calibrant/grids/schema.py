@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import Correction
-from calibrant.study import Kind
+from calibrant.study.options import with_design
 
 T = TypeVar("T")
 Several = Annotated[
@@ -56,26 +56,11 @@ class MethodEntry(_Table):
     workers: int | None = None
 
 
-class StudyEntry(_Table):
-    """The options that describe a scenario's data."""
-
-    samples: Any = None
-    test: str | None = None
-    levels: list[Any] | None = None
-    within: dict[str, Any] | None = None
-    adjust: Several[str] | None = None
-    unit: str | None = None
-    ignore: Several[str] | None = None
-    factor: Several[str] | None = None
-    numeric: Several[str] | None = None
-    where: dict[str, Any] | None = None
-    layer: str | None = None
-    kind: Kind | None = None
-
-
-class ScenarioEntry(StudyEntry):
+@with_design
+class ScenarioEntry(_Table):
     name: str | None = None
     data: Any = None
+    samples: Any = None
     null: Several[Any] | None = None
     model: Any = None
     parameters: Parameters = {}

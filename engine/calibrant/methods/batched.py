@@ -176,7 +176,7 @@ class DeviceMethod:
         design = study.design
         if self.finds_groups is bool(design.test):
             return "finds its own groups. Leave out --test" if design.test else "needs --test"
-        if why := self.misfit_to((*design.questions, "by") if design.by else design.questions):
+        if why := self.misfit_to(design.asked):
             return why
         if self.needs_counts and study.kind != "counts":
             return (
@@ -214,6 +214,12 @@ class DeviceMethod:
     def prepare(self, study: Study, level: float) -> Iterator[Runner]:
         if why := self._misfit(study):
             raise InputError(f"'{self.name}' {why}.")
+        if study.strata and self.needs != "by":
+            from calibrant.methods.strata import PerStratum  # late, as it holds a built-in
+
+            with PerStratum([self] * len(study.strata)).prepare(study, level) as runner:
+                yield runner
+            return
         if study.sparse and not self.condenser:
             study.sparse.require_room()
         model = model_of(study, level, self.formula)

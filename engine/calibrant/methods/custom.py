@@ -21,6 +21,7 @@ from calibrant.methods.circular import require_no_results
 from calibrant.methods.columns import result_of
 from calibrant.methods.parameters import Annotation, Arrays, parameter
 from calibrant.methods.protocol import Batch, Draws, Identity, Method, Result, Runner
+from calibrant.methods.strata import PerStratum
 from calibrant.methods.validation import Validated
 from calibrant.study import Study
 from calibrant.study.design import QUESTIONS
@@ -130,6 +131,10 @@ class JaxMethod:
 
     @contextmanager
     def prepare(self, study: Study, level: float) -> Iterator[Runner]:
+        if study.strata:
+            with PerStratum([self] * len(study.strata)).prepare(study, level) as each:
+                yield each
+            return
         model = self.model(study, level)
         text = self.program(study, model)
         require_no_results("An array that the method's code refers to", constants(text), study)
@@ -144,6 +149,7 @@ def as_run_on(method: Method, study: Study, level: float) -> Method:
     """The method, with an identity that covers all that it computes on this study."""
     if not isinstance(method, JaxMethod):
         return method
+    study = study.strata[0].study if study.strata else study
     return replace(method, traced=digest(method.program(study, method.model(study, level))))
 
 

@@ -19,6 +19,9 @@ from calibrant.methods.sparse_draws import SparseDraw
 from calibrant.study import Study
 from calibrant.study.study import Stratum
 
+_UNTESTED = {"log_p": np.nan, "estimate": np.nan, "kept": False, "padj": np.nan, "called": False}
+"""What a result holds for a feature that is constant in a stratum."""
+
 
 @dataclass(frozen=True, eq=False)
 class Stacked(SparseDraw):
@@ -38,10 +41,28 @@ def widened(values: Any, features: NDArray[np.bool_], fill: float) -> jax.Array:
     return jnp.full((len(values), len(features)), fill).at[:, np.flatnonzero(features)].set(values)
 
 
+@dataclass(frozen=True, eq=False)
+class _Cut(SparseDraw):
+    """Some cells of a draw of the whole study."""
+
+    whole: SparseDraw
+    samples: NDArray[np.intp]
+
+    def matrix(self) -> sparse.csc_array:
+        return self.whole.matrix()[self.samples].sorted_indices()
+
+
+def _cells_in(draw: SparseDraw, stratum: Stratum, number: int) -> SparseDraw:
+    if isinstance(draw, Stacked):
+        return draw.parts[number]
+    assert stratum.study.sparse
+    return _Cut(stratum.study.sparse, draw, stratum.samples)
+
+
 def _of_stratum(draws: Draws, study: Study, number: int) -> Draws:
     stratum, y = study.strata[number], draws.y
     if isinstance(y, tuple):
-        y = tuple(each.parts[number] for each in y if isinstance(each, Stacked))
+        y = tuple(_cells_in(each, stratum, number) for each in y)
     elif y is not None:
         y = y[:, *np.ix_(stratum.samples, stratum.features)]
     x = stratum.own_labels(study, np.asarray(draws.x)[:, stratum.samples])
@@ -55,17 +76,20 @@ class _Each:
     workers: None = None
 
     def __call__(self, draws: Draws, /) -> Batch:
-        columns = []
-        for number, (stratum, run) in enumerate(zip(self.study.strata, self.runners, strict=True)):
-            found = run(_of_stratum(draws, self.study, number)).result
-            columns.append([widened(each, stratum.features, jnp.nan) for each in found[:2]])
-        log_p, estimate = (jnp.hstack(each) for each in zip(*columns, strict=True))
-        return Batch(Result(log_p, estimate))
+        study, columns = self.study, {}
+        batches = [run(_of_stratum(draws, study, at)) for at, run in enumerate(self.runners)]
+        for name, fill in _UNTESTED.items():
+            found = [getattr(each.result, name) for each in batches]
+            if all(each is not None for each in found):
+                parts = zip(found, study.strata, strict=True)
+                columns[name] = jnp.hstack([widened(part, s.features, fill) for part, s in parts])
+        errors = zip(*(each.errors for each in batches if each.errors), strict=True)
+        return Batch(Result(**columns), tuple(next(filter(None, each), None) for each in errors))
 
 
 @dataclass(frozen=True)
 class PerStratum:
-    """The p-values of a built-in for each stratum, on the draws of a `Strata`."""
+    """A method on the device for each stratum. Each makes its own list."""
 
     methods: Sequence[Method]
 

@@ -13,9 +13,7 @@ from calibrant.referee.observed import observe
 from calibrant.referee.settings import Settings
 from calibrant.study import Study
 from calibrant.study.hypotheses import OneTable
-
-_WITHIN_STRATA = {"joint", "threshold"}
-"""The questions that leave a stratum one row for each feature."""
+from calibrant.study.strata import bars_one_table
 
 
 def _is_one_family(table: pd.DataFrame) -> bool:
@@ -32,12 +30,13 @@ def as_one_table(study: Study, by: str, method: Method, settings: Settings) -> S
     on_device = isinstance(method, JaxMethod | DeviceMethod)
     if on_device and not (isinstance(method, DeviceMethod) and method.needs == "by"):
         return None
-    design = study.design
-    if set(design.questions) - _WITHIN_STRATA or not design.test or study.kind == "genotypes":
+    if bars_one_table(study) or settings.reports not in ("list", "pvalues"):
         return None
-    if settings.reports not in ("list", "pvalues"):
-        return None
-    study = replace(study, design=replace(design, by=by))
+    return with_lists(replace(study, design=replace(study.design, by=by)), method, settings)
+
+
+def with_lists(study: Study, method: Method, settings: Settings) -> Study | None:
+    """A study with strata, and how the method makes its lists. None if it answers for no two."""
     with method.prepare(study, settings.level) as runner:
         observed = observe(study, settings, runner, 1)
     if isinstance(observed, str):  # one that misspells its strata is meant to be one table

@@ -1,5 +1,6 @@
 """Why a rule's calibration ended as it did, in plain sentences."""
 
+from collections.abc import Mapping
 from math import isnan
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from calibrant.claims.auc import AUC
 from calibrant.claims.rule import MET
 from calibrant.core.gate import Gate
-from calibrant.errors import some
+from calibrant.errors import InputError, some
 from calibrant.evidence.rule import CHANCE, Rule
 from calibrant.findings import method_fails, too_few_units
 from calibrant.findings.inflation import percent
@@ -20,6 +21,16 @@ from calibrant.referee.trial import Trial
 from calibrant.study import Study
 from calibrant.study.study import RATIO_KINDS
 
+_NO_BOUNDARY = "No draw has a known {}. Use `calibrant check` or `calibrant analyze`"
+_INSTEAD = {
+    "joint": "Name the two levels to compare with --levels",
+    "contrast": "State a rule for each contrast, and name its two levels with --levels",
+    "threshold": "Make that size the rule's boundary",
+    "sets": "Name a set's members as the rule's features",
+    "abundance": _NO_BOUNDARY.format("change in a share"),
+    "event": _NO_BOUNDARY.format("hazard ratio"),
+    "by": "State a rule for each level, and keep that level with --where",
+}
 _LARGEST_LOG2 = 20
 _CURES = {
     "effect": "Take the error from the independent units, and adjust as the design says.",
@@ -36,6 +47,15 @@ def units_of_effect(study: Study) -> str:
     if levels := study.design.levels:
         return f"{what}, of '{levels[1]}' against '{levels[0]}'"
     return f"{what}, per unit of '{study.design.test}'"
+
+
+def require_one_effect(options: Mapping[str, object]) -> None:
+    """Given the options of a design. A rule would otherwise be judged as another question."""
+    for name in filter(options.get, _INSTEAD):
+        raise InputError(
+            f"A decision rule is about one number in one contrast, so --{name} does not apply. "
+            f"{_INSTEAD[name]}."
+        )
 
 
 def unplantable(study: Study, rule: Rule) -> str | None:

@@ -107,6 +107,8 @@ class Plan(NamedTuple):
 def contrast_of(study: Study, features: NDArray[np.intp]) -> Study:
     """Some features in the two compared groups alone, dense, with the design's columns."""
     design = study.design
+    for question in design.asked:
+        raise InputError(f"The simulation cannot answer --{question}. Use `calibrant bench`.")
     if not design.levels or design.interaction or study.kind == "genotypes":
         raise InputError(
             "Power is simulated for counts, intensities or logs in two groups. Give --test a "

@@ -87,6 +87,11 @@ class Design:
         return tuple(name for name in QUESTIONS if getattr(self, name))
 
     @property
+    def asked(self) -> tuple[str, ...]:
+        """Its questions, and "by" if one table answers for several strata."""
+        return (*self.questions, "by") if self.by else self.questions
+
+    @property
     def pairs(self) -> tuple[tuple[str, ...], ...]:
         """In a loaded study, each contrast's two levels, or else each level with the reference."""
         levels = self.levels or ()

@@ -13,8 +13,9 @@ from calibrant.findings.inflation import sound_method
 from calibrant.methods.protocol import Method
 from calibrant.nulls import family_of
 from calibrant.referee.hearing import Watcher
+from calibrant.referee.hypothesis import null_hypothesis
 from calibrant.referee.observed import observe
-from calibrant.referee.one_table import as_one_table
+from calibrant.referee.one_table import as_one_table, with_lists
 from calibrant.referee.referee import Referee
 from calibrant.referee.settings import Settings
 from calibrant.report.words import promise
@@ -33,9 +34,11 @@ __all__ = [
     "failure_on_real_data",
     "flaws",
     "manual",
+    "null_hypothesis",
     "promise",
     "settings_of",
     "sound_method",
+    "with_lists",
 ]
 
 

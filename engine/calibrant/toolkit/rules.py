@@ -5,7 +5,7 @@ from calibrant.evidence.support import combine, rule_e_value
 from calibrant.nulls.score import places_of
 from calibrant.referee.rule_check import judge_rule
 from calibrant.referee.rule_power import planned_power
-from calibrant.referee.rule_words import units_of_effect
+from calibrant.referee.rule_words import require_one_effect, units_of_effect
 from calibrant.study import Study
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "judge_rule",
     "planned_power",
     "require_features",
+    "require_one_effect",
     "rule_e_value",
     "units_of_effect",
 ]

@@ -11,14 +11,28 @@ from calibrant.referee.summary import summarise
 from calibrant.referee.verdict import Summary
 from calibrant.report import words
 from calibrant.study import Study
+from calibrant.study.options import WholeOptions, design_in, with_design
 
-__all__ = ["Sheet", "as_judged", "describe", "introduce", "register", "reload"]
+__all__ = [
+    "Sheet",
+    "as_judged",
+    "describe",
+    "design_in",
+    "introduce",
+    "register",
+    "reload",
+    "with_design",
+]
+
+
+class _Registered(TrialOptions, WholeOptions):
+    """A run gives its settings along with its design."""
 
 
 def register(data: Any, samples: Sheet, options: Mapping[str, Any]) -> tuple[Study, dict[str, Any]]:
     """The study, and its entry: the paths, options and hashes from which to load it again."""
     given: Any = options
-    study = load_study(data, samples, given, TrialOptions)
+    study = load_study(data, samples, given, _Registered)
     return study, origin_of(study, options)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from calibrant.study import Study
+from calibrant.toolkit.referee import null_hypothesis
 from calibrant.toolkit.studies import describe
 
 LEVELS, COLUMNS, TEXT = 12, 40, 3000
@@ -27,10 +28,31 @@ def _column(column: pd.Series) -> str:
     return ", ".join(f"{level} ({count})" for level, count in counts.items()) + gaps
 
 
+def _question(study: Study) -> dict[str, Any]:
+    """Empty for the usual one. The prompts say what each of its `options` calls for."""
+    design, hypotheses = study.design, study.hypotheses
+    if not design.asked:
+        return {}
+    question: dict[str, Any] = {
+        "options": design.asked,
+        "null hypothesis": null_hypothesis(design),
+        "one row per": hypotheses.noun,
+        "row ids, for example": list(hypotheses.names[:3]),
+    }
+    if design.sets:
+        question["null hypothesis"] = "self-contained or competitive, as the method chooses"
+    if hypotheses.parts:
+        question |= {"part column": hypotheses.part_column, "parts": hypotheses.parts}
+    for name in ("threshold", "event"):
+        question |= {name: getattr(design, name)} if name in design.asked else {}
+    return {"Question": question}
+
+
 def of_study(study: Study) -> dict[str, Any]:
     understood = [line for line in describe(study) if line[0] != "Note"]
     return {
         **dict(understood),
+        **_question(study),
         "Form": "a table" if study.source.annotated is None else "AnnData",
         "Feature ids, for example": list(study.data.index[:3]),
         "Columns of the sheet": {name: _column(study.sheet[name]) for name in study.sheet},

@@ -10,6 +10,7 @@ from calibrant_loop.cli import agents, options
 
 @click.command()
 @options.study
+@options.by
 @click.option("--method", metavar="FIRST", help="A built-in, FILE.py or FILE.R to try first.")
 @options.formula
 @options.correction
@@ -31,6 +32,7 @@ def analyze(**given: Any) -> None:
 
 @click.command()
 @options.study
+@options.by
 @agents.attempts(5)
 @agents.sandbox
 @options.terms

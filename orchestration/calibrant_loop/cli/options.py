@@ -88,6 +88,7 @@ study = together(
     _columns("--factor", "Read a column as a factor."),
     _columns("--numeric", "Read a column as a number."),
 )
+by = click.option("--by", metavar="COLUMN", help="Answer for each level, in one table.")
 
 device = click.option(
     "--device", type=click.Choice(["cpu", "gpu", "tpu"]), help="Default: the best."

@@ -29,6 +29,7 @@ def tree() -> None:
 
 @tree.command()
 @options.study
+@options.by
 @click.option("--request", required=True, help="What you want done, in words.")
 @click.option("--max-steps", default=12, show_default=True, help="The most steps to plan.")
 @click.option("--web", metavar="HOST", multiple=True, help="Let the WebAgent read it. Repeatable.")

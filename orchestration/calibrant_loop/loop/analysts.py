@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any, Literal
 
-from calibrant.toolkit.methods import resolve
+from calibrant.study import Study
+from calibrant.toolkit.methods import built_in, resolve
 from calibrant.toolkit.referee import Remedy, catalogue, claims_on, promise
 from calibrant_loop.agents import Reply, summaries
 from calibrant_loop.phases.gate import Candidate, Gate
@@ -26,6 +27,13 @@ def remedied(candidate: Candidate, remedy: Remedy | None) -> Candidate | None:
     elif remedy and remedy.correction:
         following = replace(candidate, correction=remedy.correction)  # type: ignore[arg-type]
     return None if following == candidate else following
+
+
+def misfit(candidate: Candidate, study: Study) -> str | None:
+    """Why a built-in does not answer the study's question, if it does not."""
+    method = built_in().get(candidate.method.partition("(")[0]) if candidate.built_in else None
+    why = method and method.misfit_to(study.design.asked)
+    return f"'{candidate.method}' {why}." if why else None
 
 
 class Script(Reply):

@@ -10,9 +10,16 @@ from calibrant.runners.sandbox import require
 from calibrant.toolkit.folders import relative
 from calibrant.toolkit.methods import names_built_in, resolve, script_in
 from calibrant.toolkit.referee import Remedy, doubts, sound_method
-from calibrant.toolkit.studies import Sheet, introduce, register
+from calibrant.toolkit.studies import Sheet, introduce
 from calibrant_loop.loop import analysts, progress
-from calibrant_loop.phases.gate import Candidate, Gate, can_continue, feedback, settings_for
+from calibrant_loop.phases.gate import (
+    Candidate,
+    Gate,
+    can_continue,
+    feedback,
+    settings_for,
+    study_for,
+)
 from calibrant_loop.phases.reflection import reflect
 from calibrant_loop.phases.runtime import Means, runtime_for
 from calibrant_loop.runs.driver import Choice, Ending, Halt, Pass, Phase, Table, reopen
@@ -65,7 +72,7 @@ class Loop:
         if now.number > 1:
             remedy = now.latest("remedy")
             candidate = analysts.remedied(_candidate(now), remedy and Remedy(**remedy))
-            if candidate is None:
+            if candidate is None or analysts.misfit(candidate, study):
                 return Choice("escalate", f"No rule mends this. {now.earlier[-1]['reason']}")
         elif self.by_model and not (self.first or flawed):
             return self._written(now, None)
@@ -151,7 +158,9 @@ def analyze(
     own = {name: options.pop(name, None) for name in ("formula", "correction", "writes")}
     first, code = _first(method, means, Path(out), **own)
     settings, fixed = settings_for(options, attempts)
-    study, entry = register(data, samples, options)
+    study, entry = study_for(data, samples, options, settings)
+    if first and (why := analysts.misfit(first, study)):
+        raise InputError(why)
     terms: dict[str, Any] = {"kind": "analyze", "inputs": {"study": entry}, "settings": fixed}
     terms |= {"method": first and asdict(first), "code": code, "analyst": means.model.given}
     with runtime_for(started(Path(out), terms, resume), means) as runtime:

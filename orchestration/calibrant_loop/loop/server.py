@@ -13,10 +13,9 @@ from calibrant.report import record
 from calibrant.runners.sandbox import require
 from calibrant.toolkit.methods import built_in, names_built_in
 from calibrant.toolkit.referee import catalogue, manual
-from calibrant.toolkit.studies import register
 from calibrant_loop.agents.prompting import prompt
 from calibrant_loop.loop.analysts import Script, briefing
-from calibrant_loop.phases.gate import Candidate, Gate, feedback, settings_for
+from calibrant_loop.phases.gate import Candidate, Gate, feedback, settings_for, study_for
 from calibrant_loop.phases.runtime import Means, runtime_for
 from calibrant_loop.runs.driver import Choice, Halt, Pass, Phase
 from calibrant_loop.runs.ending import finish
@@ -75,7 +74,11 @@ def server_for(gate: Gate) -> MCPServer:
         """The study, the promise on trial, how to write a script, and the built-in methods."""
         return {
             "task": prompt("_script", **briefing(gate)),
-            "built_in": {name: each.identity.description for name, each in built_in().items()},
+            "built_in": {
+                name: each.identity.description
+                for name, each in built_in().items()
+                if not each.misfit_to(gate.study.design.asked)
+            },
             "attempts_left": gate.left,
         }
 
@@ -126,7 +129,7 @@ def serve(data: Path, samples: Path | None, out: Path, attempts: int, **options:
     means = Means.take(options)
     require(means.sandbox)
     settings, fixed = settings_for(options, attempts)
-    study, entry = register(data, samples, options)
+    study, entry = study_for(data, samples, options, settings)
     terms = {"kind": "mcp", "inputs": {"study": entry}, "settings": fixed}
     with runtime_for(started(out, terms, resume=True), means) as runtime:
         server_for(Gate(runtime, study, settings, saving=False)).run()

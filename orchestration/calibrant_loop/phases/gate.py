@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from calibrant import Verdict
-from calibrant.errors import InputError
+from calibrant.errors import InputError, some
 from calibrant.study import Study
 from calibrant.toolkit import outputs
 from calibrant.toolkit.methods import Method, names_built_in, resolve, script_in
@@ -12,9 +12,13 @@ from calibrant.toolkit.referee import (
     Correction,
     Referee,
     Settings,
+    claims_on,
     failure_on_real_data,
+    flaws,
     settings_of,
+    with_lists,
 )
+from calibrant.toolkit.studies import Sheet, register
 from calibrant_loop.agents.summaries import excerpt
 from calibrant_loop.phases.runtime import Runtime
 from calibrant_loop.runs.driver import Halt, Pass
@@ -93,7 +97,9 @@ class Gate:
         )
 
         def under(claim: str) -> Verdict:
-            referee = Referee(self.study, replace(settings, claim=claim), runtime.device)
+            terms = replace(settings, claim=claim)
+            whole = with_lists(self.study, method, terms) if self.study.strata else None
+            referee = Referee(whole or self.study, terms, runtime.device)
             return referee.judge(method, runtime.watcher, self._evidence)
 
         verdict = under(settings.claim)
@@ -141,6 +147,18 @@ class Gate:
             folder=run.name(now.folder),
         )
         return verdict
+
+
+def study_for(
+    data: Any, samples: Sheet, options: dict[str, Any], settings: Settings
+) -> tuple[Study, dict[str, Any]]:
+    """The study and its entry. A question that the referee cannot judge is refused at once."""
+    study, entry = register(data, samples, options)
+    if (study.design.questions or study.strata) and not flaws(study):
+        claims = claims_on(study)
+        if settings.claim not in claims:
+            raise InputError(f"For this question, --claim can be: {some(claims)}.")
+    return study, entry
 
 
 def feedback(verdict: Verdict) -> list[dict[str, str]]:

@@ -10,14 +10,14 @@ from pydantic import Field, FiniteFloat, ValidationError, model_validator
 
 from calibrant.errors import InputError
 from calibrant.simulate.bulk import bulk
-from calibrant.study import Kind, Study
+from calibrant.study import Study
 from calibrant.toolkit import studies as inputs
+from calibrant.toolkit.rules import require_one_effect
 from calibrant_loop.research.schema import Id, Record, text_of
 
 _Seed = Annotated[int, Field(ge=0, lt=2**32)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Size = Annotated[int, Field(ge=2, le=10_000)]
-_Names = str | list[str] | None
 
 
 class Simulation(Record):
@@ -32,6 +32,7 @@ class Simulation(Record):
     seed: _Seed = 0
 
 
+@inputs.with_design
 class DataSet(Record):
     """A source, and the design under the names of `calibrant check`'s options."""
 
@@ -40,17 +41,6 @@ class DataSet(Record):
     simulate: Simulation | None = None
     description: str = ""
     test: str
-    levels: list[str | int] | None = None
-    within: dict[str, str | int] | None = None
-    where: dict[str, str | int | list[str | int]] | None = None
-    adjust: _Names = None
-    unit: str | None = None
-    ignore: _Names = None
-    dismiss: _Names = None
-    factor: _Names = None
-    numeric: _Names = None
-    layer: str | None = None
-    kind: Kind | None = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -94,9 +84,8 @@ def register(front: Front, path: Path) -> tuple[dict[str, Study], dict[str, Any]
         simulated = each.simulate.model_dump() if each.simulate else None
         files = [file and path.parent / file for file in (each.data, each.samples)]
         data, samples = _simulated(name, simulated) if simulated else files
-        sources = {"data", "samples", "simulate", "description"}
-        design = each.model_dump(exclude=sources, exclude_none=True)
         try:
+            require_one_effect(design := inputs.design_in(each))
             studies[name], entry = inputs.register(data, samples, design)
         except InputError as error:
             raise InputError(f"In {path}, the data set {name}: {error}") from error

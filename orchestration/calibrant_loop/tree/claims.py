@@ -81,7 +81,7 @@ def agree(result: Result, study: Study, certified: pd.DataFrame) -> bool:
     if result.auc is not None:
         return bool(np.isclose(result.auc, certified["estimate"].iloc[0]))
     own = {"pvalue": np.exp(result.log_p), **result._asdict()}
-    theirs = certified[study.varying]
+    theirs = certified[study.hypotheses.testable]
     return all(
         np.allclose(values, theirs[name], rtol=1e-4, atol=1e-12, equal_nan=True)
         for name, values in own.items()

@@ -8,9 +8,9 @@ from typing import Any
 
 from calibrant.errors import InputError, unknown
 from calibrant.toolkit.referee import Settings
-from calibrant.toolkit.studies import Sheet, introduce, register, reload
+from calibrant.toolkit.studies import Sheet, introduce, reload
 from calibrant_loop.blocks.block import Block, Parameter
-from calibrant_loop.phases.gate import Gate, settings_for
+from calibrant_loop.phases.gate import Gate, settings_for, study_for
 from calibrant_loop.phases.reflection import reflect
 from calibrant_loop.phases.runtime import Means, runtime_for
 from calibrant_loop.runs.driver import Halt, reopen
@@ -110,7 +110,7 @@ def grow(
     if any("/" in host for host in web):
         raise InputError("--web takes a host's name, such as bioconductor.org, and not a URL.")
     settings, fixed = settings_for(options, attempts)
-    study, entry = register(data, samples, options)
+    study, entry = study_for(data, samples, options, settings)
     own = {"request": request, "web": [host.lower() for host in web], "max_steps": max_steps}
     terms = {"kind": "tree", "inputs": {"study": entry}, "settings": fixed, **own}
     with runtime_for(started(Path(out), terms, resume), means) as runtime:

@@ -17,8 +17,9 @@ from calibrant_loop.tree.steps import COMPLETED, TREE, Step
 
 BLOCKED, ESCALATED = "blocked", "escalated"
 _FORM = (
-    "A step may state one result that has an error rate, in one CSV file: a row per feature with "
-    "`pvalue`, or one row with `auc`. Other files must not hold p-values, intervals or an AUC."
+    "A step may state one result that has an error rate, in one CSV file: a row per hypothesis "
+    "with `pvalue`, or one row with `auc`. Other files must not hold p-values, intervals or an "
+    "AUC."
 )
 
 
@@ -102,6 +103,8 @@ class Node:
         if len(found) > 1 or found[0].kind is None:
             return _blocked(f"Claims stand in {some(each.file for each in found)}. {_FORM}")
         ((file, kind),) = found
+        if kind == "auc" and gate.study.design.asked:
+            return _blocked(f"{file} holds an AUC, which does not answer the study's question.")
         try:
             own = claims.result_in(files[file], gate.study)
         except TableError as error:
