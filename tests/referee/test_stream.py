@@ -116,17 +116,21 @@ def test_the_engine_lowers_for_accelerators(study, monkeypatch):
     stream = Stream(family_of(study), Settings(), device.choose())
     nulls, (draws, effects) = stream.nulls, stream.draw(SCENARIO, 0, stream.driver.batch)
     model, key, indices = model_of(study, 0.05), draws.key[0], np.arange(4)
-    result = Result(effects, effects)
+    result, (data, sheet) = Result(effects, effects), small()
+    sheet = sheet.assign(days=np.arange(12) * 7.5 + 3, died=np.arange(12) % 4 > 0)
+    survival = model_of(load(data, sheet, Design("days", event="died")), 0.05)
+    models = {"": model, "event": survival}
     monkeypatch.setattr(device, "on_cpu", lambda: False)
 
     def engine():
-        tests = (each.test for each in built_in().values() if type(each) is DeviceMethod)
+        methods = [each for each in built_in().values() if type(each) is DeviceMethod]
+        tests = [(each.test, models[each.needs]) for each in methods if each.needs in models]
         planted, which = nulls.planted("matched"), (1.0, key, indices, "counts")
         return [
             draw_subtracted.__wrapped__(nulls.source, nulls.output, planted, *which, True),
             draw_mirrored.__wrapped__(nulls._mirror, nulls.output, planted, *which),
             count_batch.__wrapped__(result, effects, 0.05, "bh"),
-            *(run_batch.__wrapped__(test, model, draws) for test in tests),
+            *(run_batch.__wrapped__(test, model, draws) for test, model in tests),
         ]
 
     exported = jax.export.export(jax.jit(engine), platforms=["cuda", "tpu"])()
