@@ -34,6 +34,8 @@ class Problem(NamedTuple):
     visits: Visits | None
     weights: jax.Array | None = None
     """What each unit's label is multiplied by, if units count by their size."""
+    leverages: jax.Array | None = None
+    """Those of the covariates, if the statistic is studentised."""
 
 
 class Tally(NamedTuple):
@@ -69,6 +71,16 @@ def refitted_product(tested: int, design: jax.Array, tile: jax.Array) -> jax.Arr
     """Partial correlations of permuted residuals, found by permuting the design instead."""
     left = 1 - _squares(design[tested:], tile)
     return joint_product(design[:tested], tile) * lax.rsqrt(jnp.maximum(left, 1e-6))
+
+
+def studentised(leverages: jax.Array, columns: jax.Array, tile: jax.Array) -> jax.Array:
+    """t with the HC2 error, which for two groups is Welch's, on the scale of a correlation."""
+    (labels,), df = columns, len(leverages) - leverages.sum() - 1
+    weights = labels**2 / jnp.maximum(1 - leverages - labels**2, 1e-3)
+    effect = full_product(labels, tile)
+    variance = full_product(weights, tile**2) - 2 * effect * full_product(weights * labels, tile)
+    variance += effect**2 * (weights * labels**2).sum(axis=1, keepdims=True)
+    return effect * lax.rsqrt(jnp.maximum(effect**2 + df * jnp.maximum(variance, 0), 1e-12))
 
 
 def reached(size: jax.Array, thresholds: jax.Array) -> Pair:
@@ -143,6 +155,9 @@ def tally(moved: jax.Array, used: int, problem: Problem, binary: bool) -> Tally:
     )
     if binary and labels.shape[2] >= _MANY:
         sweeps = [lax.platform_dependent(labels[0], problem, cpu=full, default=_sweep_halved)]
+    elif problem.leverages is not None:
+        product = partial(studentised, problem.leverages)
+        sweeps = [sweep(partial(_reduced, product), labels, problem)]
     else:
         sweeps = [joint(labels, problem)]
     if len(columns) > tested:

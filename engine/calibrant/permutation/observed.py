@@ -70,7 +70,8 @@ def problem_of(
     if residuals is None:
         residuals, thresholds = jnp.zeros((1, len(scheme.units), 1)), np.zeros((1, 1), np.float32)
     fixed = scheme.basis, scheme.directions, scheme.columns, scheme.visits, scheme.weights
-    return kernel.Problem(residuals, *jax.device_put((thresholds, *fixed)))
+    leverages = (scheme.basis**2).sum(axis=1) if scheme.studentised else None
+    return kernel.Problem(residuals, *jax.device_put((thresholds, *fixed, leverages)))
 
 
 def posed(observed: Observed, scheme: Scheme) -> Posed:
@@ -79,6 +80,12 @@ def posed(observed: Observed, scheme: Scheme) -> Posed:
     estimate = one_effect(np.linalg.inv(scheme.triangle) @ np.hstack(coefficients))
     # A product within rounding error of the real one ties.
     error = scheme.size * (kernel.rounding(len(scheme.units)) + 2.0**-21 * magnified)
+    if scheme.studentised:
+        leverages, real = jax.device_put(((scheme.basis**2).sum(axis=1), scheme.directions.T[None]))
+        of_real = partial(kernel.studentised, leverages, real)
+        found = np.ravel(lax.map(of_real, observed.residuals)).astype(np.float64)
+        correlation, error = np.where(np.isnan(correlation), np.nan, found), 16 * error
+        size = correlation * np.sqrt(scheme.units.residual_df / np.maximum(1 - found**2, 1e-12))
     thresholds = np.where(np.isnan(correlation), np.inf, scheme.scale * np.abs(correlation) - error)
     problem = problem_of(scheme, observed.residuals, thresholds.reshape(observed.statistic.shape))
     return Posed(estimate, size, thresholds, problem, kernel.tally)

@@ -19,12 +19,14 @@ from numpy.typing import NDArray
 
 from calibrant.errors import InputError, some
 from calibrant.permutation.subjects import Subjects, Visits, subjects_of
+from calibrant.permutation.variances import understates
 from calibrant.study import Study
 from calibrant.study.covariates import Matrix, determines, estimable
 from calibrant.study.units import Units, units_of
 
 Use = Literal["averaged", "ranked", "passed"]
 """What a statistic does with the samples of a unit."""
+_NOISIER = "The samples that weigh most, such as those of a smaller group, also vary most"
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,8 @@ class Scheme:
     notes: tuple[str, ...]
     weights: NDArray[np.float32] | None = None
     """If units count by their size: what multiplies the labels."""
+    studentised: bool = False
+    """Whether t has an error that allows unequal variances."""
 
     @property
     def exact(self) -> bool:
@@ -166,6 +170,8 @@ def _notes(
     if outside := int((~study.compared).sum()):
         fate = "stay in the fit" if use == "averaged" else f"are not {use}"
         yield f"{outside:,} samples outside the contrast {fate}, and never move."
+    if scheme.studentised:
+        yield f"{_NOISIER}, so t has an error that allows for that, as Welch's does."
     if not scheme.exact:
         yield (
             f"Blocks cannot hold {some(scheme.units.continuous)} fixed, so each p-value is the "
@@ -185,6 +191,13 @@ def scheme_of(study: Study, use: Use = "averaged") -> Scheme:
     _require_testable(study, units, subjects, movable)
     basis = np.linalg.qr(units.covariates / np.linalg.norm(units.covariates, axis=0))[0]
     directions, triangle = adjusted(units.tested, basis)
+    studentised = use == "averaged" and understates(study, directions)
+    if studentised and (len(triangle) > 1 or study.has_gaps):
+        raise InputError(
+            f"{_NOISIER}, so permuting could reject equal means. It can allow for that in a single "
+            "effect with no missing values, and in each --contrast. Otherwise give a --statistic "
+            "of your own that does, or run `calibrant check` on a method."
+        )
     moving = _moving(basis, units.block, subjects)
     labels: Matrix = units.tested / np.diag(triangle)
     columns, binary = None, False
@@ -194,7 +207,7 @@ def scheme_of(study: Study, use: Use = "averaged") -> Scheme:
     elif subjects or len(triangle) > 1:
         columns, x = labels, _first_alike(movers.x, movers.block)
     else:
-        binary = study.design.levels is not None
+        binary = study.design.levels is not None and not studentised
         labels = units.tested if binary else labels
         x = labels[:, 0].astype(np.float32)
     scheme = Scheme(
@@ -209,5 +222,6 @@ def scheme_of(study: Study, use: Use = "averaged") -> Scheme:
         columns=None if columns is None else columns.T.astype(np.float32),
         visits=subjects.visits if subjects else None,
         notes=(),
+        studentised=studentised,
     )
     return replace(scheme, notes=tuple(_notes(study, scheme, subjects, movable, use)))
