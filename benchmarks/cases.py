@@ -75,6 +75,9 @@ STUDIES: dict[str, Callable[[], Study]] = {
     "pig_airway_sc, no unit": partial(load, PIGS, None, Design("Genotype")),
     "yeast48, 6 v 6, sets": partial(with_modules, "yeast48", 6),
     "pickrell, 12 v 12, sets": partial(with_modules, "pickrell", 12),
+    "pig_airway_sc, shares": partial(
+        load, PIGS, None, Design("Genotype", unit="orig.ident", abundance="celltype")
+    ),
     "pbmc3k T cells": t_cells,
     "golub": partial(public, "golub", Design("ALL.AML", ignore=GOLUB_OTHERS)),
     "golub, simulated survival": golub_survival,
@@ -122,6 +125,8 @@ LARGER = [
     Case("pig_airway_sc", "wilcoxon", "REVISE", "pseudoreplication"),
     Case("pig_airway_sc", "pseudobulk", "CERTIFY"),
     Case("pig_airway_sc, no unit", "wilcoxon", "ESCALATE", "no-unit"),
+    Case("pig_airway_sc, shares", "propeller", "CERTIFY"),
+    Case("pig_airway_sc, shares", "pooled-chi2", "REVISE", "pseudoreplication"),
     Case("pbmc3k T cells", "cluster-test", "REVISE", "double-dipping"),
     Case("golub", "classify-leaky", "REVISE", "selection-leak", claim="auc"),
     Case("golub", "classify-leaky(features=1)", "REVISE", "selection-leak", claim="auc"),

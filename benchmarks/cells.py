@@ -40,7 +40,8 @@ def simulate(
         places = rows, np.repeat(np.arange(genes, dtype=np.int32), reads)
         parts.append(sparse.csr_matrix((np.ones(len(rows), np.float32), places), (count, genes)))
     sheet = pd.DataFrame(
-        {"condition": np.where(donor % 2, "treated", "control"), "donor": [f"d{n}" for n in donor]},
+        {"condition": np.where(donor % 2, "treated", "control"), "donor": [f"d{n}" for n in donor]}
+        | {"celltype": np.random.default_rng(seed).choice(list("abcdefgh"), cells)},
         [f"cell{n}" for n in range(cells)],
         dtype="category",
     )

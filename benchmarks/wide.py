@@ -84,7 +84,8 @@ def everything() -> Iterator[Trial]:
 
     yield from USUAL
     yield from (Trial("", verb, {}) for verb in ("--help", "explain", "demo"))
-    genetic = ["regression", "lmm"]
+    genetic, counting = ["regression", "lmm"], ["propeller", "pooled-chi2"]
+    yield from (_check("cells", each, unit="donor", abundance="celltype") for each in counting)
     for python in (False, True):
         yield from (_check("genotypes", method, python) for method in genetic)
         for method in ("pseudobulk", "t", "welch", "wilcoxon", SCRIPT):
@@ -97,7 +98,8 @@ def everything() -> Iterator[Trial]:
             yield Trial(name, "power", {"method": "voom", "replicates": 20}, python)
             yield from (Trial(name, verb, {}, python) for verb in ("permute", "bench"))
     for name in BULK:
-        yield from (_check(name, each) for each in (*built_in(), SCRIPT) if each not in genetic)
+        methods = (each for each in (*built_in(), SCRIPT) if each not in (*genetic, *counting))
+        yield from (_check(name, each) for each in methods)
 
 
 def in_python(verb: str, paths: str, options: str) -> None:

@@ -61,7 +61,7 @@ def studies_of(
     `announce` is first given the parts' names and a summary of the whole, if the study is divided.
     `one_table` gives the study as it is judged if the method answers for all of `by` at once.
     """
-    data = gather(data, samples, options.get("layer"))
+    data = gather(data, samples, options.get("layer"), bool(options.get("abundance")))
     try:
         whole, parts = load_study(data, samples, options, CheckOptions), {"": options}
         design = whole.design

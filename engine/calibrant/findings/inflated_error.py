@@ -100,6 +100,9 @@ def _cause(inflation: Inflation) -> tuple[str, str, str]:
     tied = inflation.null != RELABELLED and inflation.per_test.get(RELABELLED, 0) <= TOLERANCE
     if tied and study.design.levels and (found := _tied_to_groups(inflation)):
         return found
+    if tied and study.design.event:
+        cause = " Only draws that keep this study's own times and events show it."
+        return cause, "Use a robust variance, or a permutation test", "reference"
     if tied and not study.design.levels:
         cause = f" Only draws that keep the real values of '{study.design.test}' show it."
         return cause, "Allow for a variance that changes along them", "reference"

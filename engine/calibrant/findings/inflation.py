@@ -30,6 +30,8 @@ def sound_method(study: Study, claim: str) -> str:
         return "cox"
     if study.sets:
         return "camera" if study.design.competitive else "rotation"
+    if study.design.abundance:
+        return "propeller"
     if study.design.unit:
         return "pseudobulk"
     return "voom" if study.kind == "counts" else "limma"
@@ -74,6 +76,8 @@ class Inflation:
     """The continuous adjustments that act on a curve."""
     part: str = ""
     """The contrast or stratum that the rate is of, if it is of one."""
+    rate_without_effects: Callable[[], float] | None = None
+    """The same rate in the same null, if the effects that were planted are not."""
 
     @property
     def statement(self) -> str:

@@ -17,19 +17,22 @@ from calibrant.findings.finding import Fault, Finding, Remedy
 from calibrant.findings.inflation import Inflation, percent
 from calibrant.methods.protocol import Draws
 from calibrant.study.logs import shifted, to_logs
+from calibrant.study.residuals import evenly
 
 FAULT = Fault("optimal-cutpoint", "REVISE", turn=65)
 
-_EVERY = 10
-"""Only one feature in so many is changed, so that no sample's normalisation is."""
+_CHANGED = 16
+"""So few features are changed that no sample's normalisation is."""
 
 
 def _looks_at_sides(inflation: Inflation) -> bool:
     study = inflation.study
+    tested = inflation.real["pvalue"].notna().to_numpy()[study.varying]
+    chosen = np.isin(np.arange(len(tested)), evenly(np.flatnonzero(tested), _CHANGED))
 
     def raised(y: jax.Array) -> np.ndarray:
         logs = to_logs(study, np.asarray(y))
-        highest = (logs == np.fmax.reduce(logs)) & (np.arange(logs.shape[1]) % _EVERY == 0)
+        highest = (logs == np.fmax.reduce(logs)) & chosen
         return shifted(study, np.asarray(y), highest * 3 * np.nanstd(logs, axis=0))
 
     def changed(draws: Draws) -> Draws:
@@ -37,9 +40,9 @@ def _looks_at_sides(inflation: Inflation) -> bool:
         return draws._replace(y=jax.device_put(np.stack(list(map(raised, draws.y)))))
 
     _, before, after = inflation.rerun(changed)
-    gaps = np.abs(np.asarray(before.log_p) - np.asarray(after.log_p))[:, ::_EVERY]
+    gaps = np.abs(np.asarray(before.log_p) - np.asarray(after.log_p))[:, chosen]
     gaps = gaps[np.isfinite(gaps)]
-    return bool(len(gaps) and np.mean(gaps < 1e-3) > 0.6)
+    return bool(len(gaps) and np.mean(gaps < 1e-3) > 0.4)
 
 
 def explain(inflation: Inflation) -> Finding | None:

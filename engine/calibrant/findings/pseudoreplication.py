@@ -3,14 +3,16 @@
 Cells of one donor resemble each other, so a per-cell test takes differences between donors for an
 effect, and more cells make it worse. The cause is shown by experiment: the excess of errors
 vanishes when samples, rather than whole units, are independent, and the method looks at more than
-each unit's sums.
+each unit's sums. For the shares of cell types, its p-values shrink when every cell is counted four
+times.
 
-Fix: add up or average each unit's samples, and test the units.
+Fix: add up or average each unit's samples, or work out its shares, and test the units.
 """
 
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from calibrant.findings.finding import Fault, Finding, Remedy
@@ -47,8 +49,26 @@ def _adds_up_units(inflation: Inflation) -> bool:
     return bool(len(gaps) and np.quantile(gaps, 0.9) < 0.01)
 
 
+def _counts_cells(inflation: Inflation) -> Finding | None:
+    """With the same shares of four times the cells, a test of the units is hardly surer."""
+    _, *results = inflation.rerun(lambda draws: draws._replace(y=4 * jnp.asarray(draws.y)))
+    before, after = (np.asarray(each.log_p) for each in results)
+    telling = before < np.log(0.3)
+    if 2 * np.sum(after[telling] <= 2 * before[telling]) <= telling.sum():
+        return None
+    unit, sound = inflation.study.design.unit, inflation.sound_method
+    return FAULT(
+        f"{inflation.statement} Its p-values shrink when every cell is counted four times, so it "
+        f"takes cells for independent, and overlooks that they share a '{unit}'.",
+        f"Work out the shares in each '{unit}', and test those: try --method {sound}.",
+        Remedy(method=sound),
+    )
+
+
 def explain(inflation: Inflation) -> Finding | None:
     design = inflation.study.design
+    if design.abundance and (finding := _counts_cells(inflation)):
+        return finding
     if not units_of(inflation.study).pooled or _adds_up_units(inflation):
         return None
     rate = inflation.rate_if(unit=None)

@@ -162,8 +162,7 @@ METHODS = (
     ),
     DeviceMethod(
         "best-cutpoint",
-        """The smallest log-rank p-value among the splits of a feature at its quantiles, with no
-        allowance for the search. It is flawed on purpose.""",
+        "Flawed: the smallest log-rank p-value among the splits of a feature at its quantiles.",
         best_cutpoint,
         condenser=unit_sums,
         takes_gaps=True,

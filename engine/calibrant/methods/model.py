@@ -69,6 +69,8 @@ class Model:
     outcomes: _Outcomes | None = None
     sets: Membership | None = None
     """The sets of features, if those are the hypotheses."""
+    abundance: bool = field(default=False, metadata={"static": True})
+    """Whether the features are types of cells, and their shares of each sample are tested."""
 
     def measured(self, y: jax.Array) -> jax.Array:
         """Values as the built-ins take them: intensities as log2, and NaN for every gap."""
@@ -150,6 +152,7 @@ def model_of(study: Study, level: float, formula: str | None = None) -> Model:
         contrasts=design.numbered_contrasts,
         aliased=(_aliased(*views[0]), _aliased(*views[1])) if design.contrast else (0, 0),
         threshold=float(design.threshold or 0),
+        abundance=bool(design.abundance),
         outcomes=_outcomes_of(study) if design.event else None,
         sets=membership_of(study.sets) if study.sets else None,
     )

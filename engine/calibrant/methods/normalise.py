@@ -85,15 +85,20 @@ def nearest_mode(estimate: jax.Array, error: jax.Array, start: jax.Array) -> jax
     return jnp.asarray(lax.fori_loop(0, 20, climb, start))
 
 
+def totals(y: jax.Array) -> jax.Array:
+    return jnp.maximum(y.sum(axis=1), 1)[:, None]
+
+
 def log_scale(y: jax.Array, model: Model) -> jax.Array:
     """Counts as log2 CPM after TMM; other values as they are.
 
-    Cells are scaled by their totals, since two of them share too few features for TMM. The
-    prior count is scaled by library size, so a zero has one value in every sample.
+    Cells are scaled by their totals, since two of them share too few features for TMM. So are
+    counts of cell types, whose shares are the question. The prior count is scaled by library size,
+    so a zero has one value in every sample.
     """
     if not model.counts:
         return y
-    sizes = jnp.maximum(y.sum(axis=1), 1)[:, None] if model.single_cell else library_sizes(y)
+    sizes = totals(y) if model.single_cell or model.abundance else library_sizes(y)
     mean = sizes.mean()
     return jnp.log2((y / sizes * mean + PRIOR_COUNT) * (1e6 / (mean + 2 * PRIOR_COUNT)))
 

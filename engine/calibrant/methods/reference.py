@@ -15,7 +15,13 @@ from numpy.typing import NDArray
 from calibrant.methods.batched import DeviceMethod, DeviceRunner, Model
 from calibrant.methods.condense import unit_sums
 from calibrant.methods.limma import varies
-from calibrant.methods.normalise import agreement, library_sizes, nearest_mode, well_measured
+from calibrant.methods.normalise import (
+    agreement,
+    library_sizes,
+    nearest_mode,
+    totals,
+    well_measured,
+)
 from calibrant.methods.protocol import Method, Result, Runner
 from calibrant.methods.questions import any_pair, beyond
 from calibrant.methods.sets import competitive_reference, self_contained_reference
@@ -60,7 +66,7 @@ def _one_contrast(y: jax.Array, model: Model) -> Result:
     tested = varies(y, model.gaps)
     if model.counts:
         tested &= well_measured(y)
-        sizes = library_sizes(y)
+        sizes = totals(y) if model.abundance else library_sizes(y)
         y = jnp.log(y / sizes * sizes.mean() + 2)
     if model.gaps:
         fit, _, leverage, pull = least_squares_on_seen(y, units.basis, x)
@@ -80,9 +86,8 @@ def _one_contrast(y: jax.Array, model: Model) -> Result:
     df = 1 / (1 / spread.df + lean**2 * spread.log_ratio_variance / 2)
     if not model.counts:
         return wald(fit.estimate, error, df)
-    return wald(
-        (fit.estimate - commonest(fit.estimate, error)) / jnp.log(2), error / jnp.log(2), df
-    )
+    none = 0 if model.abundance else commonest(fit.estimate, error)
+    return wald((fit.estimate - none) / jnp.log(2), error / jnp.log(2), df)
 
 
 def reference(y: jax.Array, model: Model, key: jax.Array) -> Result:

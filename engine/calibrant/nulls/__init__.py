@@ -1,6 +1,7 @@
 """Draws with known truth, from a real study."""
 
 from calibrant.errors import InputError
+from calibrant.nulls.abundance import Abundance, AbundanceByLevel
 from calibrant.nulls.family import Family
 from calibrant.nulls.levels import Levels
 from calibrant.nulls.population import Population
@@ -12,14 +13,8 @@ from calibrant.nulls.threshold import Threshold
 from calibrant.nulls.transformed import Transformed, counts_behind
 from calibrant.study import Study
 
-_UNBUILT = {
-    "abundance",
-}
-
 
 def family_of(study: Study) -> Family:
-    for question in _UNBUILT.intersection(study.design.questions):
-        raise InputError(f"The referee has no draws for --{question}, so cannot judge it.")
     if study.kind == "genotypes":
         for question in study.design.questions:
             raise InputError(f"On genotypes the referee cannot judge --{question}.")
@@ -28,6 +23,8 @@ def family_of(study: Study) -> Family:
         return Traits(study)
     if study.strata:
         return Strata(study, family_of)
+    if study.design.abundance:
+        return AbundanceByLevel(study) if study.pairwise else Abundance(study)
     if study.design.threshold:
         return Threshold(study)
     tested = Survival if study.design.event else Levels if study.pairwise else Replacement

@@ -42,7 +42,8 @@ class Levels(Replacement):
         super().__init__(study)
         design = study.design
         self._contrasts = design.numbered_contrasts
-        self.claims = Family.claims if design.joint else (*Family.claims, "coverage")
+        sized = not (design.joint or design.abundance)
+        self.claims = (*Family.claims, "coverage") if sized else Family.claims
 
     def _make_signal(self, name: signal.Name) -> signal.Signal:
         plain, levels = super()._make_signal(name), len(self.study.design.levels or ())

@@ -27,6 +27,8 @@ from calibrant.referee.summary import curves
 from calibrant.referee.trial import Trial
 from calibrant.study import Study
 
+_WITHOUT_EFFECTS = 256
+
 
 def _inflation(gate: Gate[Scenario], trial: Trial, method: Method, observed: Observed) -> Inflation:
     stream, scenario = trial.stream, gate.scenario
@@ -37,6 +39,12 @@ def _inflation(gate: Gate[Scenario], trial: Trial, method: Method, observed: Obs
         count = max(min(gate.decided_at, 256), 2 * trial.least)
         other.extend(scenario, min(count, settings.budget))
         return other.gate(gate.loss, scenario).estimate
+
+    def rate_without_effects() -> float:
+        complete = Scenario(scenario.null, "none")
+        other = trial.measuring(gate.loss, complete)
+        other.extend(complete, min(_WITHOUT_EFFECTS, settings.budget))
+        return other.gate(gate.loss, complete).estimate
 
     def rerun(change: Callable[[Draws], Draws]) -> tuple[Draws, Result, Result]:
         draws, _ = stream.draw(scenario, 0, 1 if trial.runner.workers else stream.driver.batch)
@@ -68,6 +76,7 @@ def _inflation(gate: Gate[Scenario], trial: Trial, method: Method, observed: Obs
         rerun=rerun,
         curved=stream.nulls.curved,
         part=gate.loss.part,
+        rate_without_effects=None if scenario.signal == "none" else rate_without_effects,
     )
 
 

@@ -17,6 +17,12 @@ def null_hypothesis(design: Design) -> str:
         return "a set's features change no more than features chosen at random (competitive)"
     if design.sets:
         return "none of a set's features changes (self-contained)"
+    if design.abundance:
+        where = "whatever" if not design.levels else "in each compared level of"
+        return (
+            f"a type's share of all the cells of a sample is the same {where} '{design.test}'. "
+            "Shares are relative: if one type grows, the others' shares fall, and that is a change"
+        )
     if design.threshold:
         return f"a feature's effect is at most {design.threshold:g} either way"
     if design.joint and design.interaction:

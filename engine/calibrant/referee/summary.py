@@ -80,7 +80,7 @@ def assumptions(study: Study, tried: bool = True) -> tuple[str, ...]:
         lines.insert(0, "A set that is found has changed, but perhaps no more than other features.")
     if (judged := null_hypothesis(design)) and (tried or not design.sets):
         lines.insert(0, f"The null hypothesis is that {judged}.")
-    if study.kind == "counts" and design.test:
+    if study.kind == "counts" and design.test and not design.abundance:
         lines.append("Counts are relative: the commonest change is taken to be no change.")
     if design.event:
         lines.append(

@@ -150,6 +150,11 @@ class Trial(Monitor[Scenario]):
         stream = self.stream.like(nulls, replace(self.stream.settings, nulls=asked))
         return Trial(stream, self.runner, self.planting, self._saving, self._show)
 
+    def measuring(self, loss: ErrorRate, scenario: Scenario) -> "Trial":
+        """The same method on the same draws, with one more gate."""
+        terms = self.stream, self.runner, self.planting, self._saving, self._show
+        return Trial(*terms, further={scenario: [loss]})
+
     def gate(self, loss: ErrorRate, scenario: Scenario) -> Gate[Scenario]:
         wanted = loss.name, loss.part, scenario
         return next(g for g in self.measured if (g.loss.name, g.loss.part, g.scenario) == wanted)

@@ -225,6 +225,9 @@ def study(summary: Summary) -> list[tuple[str, str]]:
     design = summary.design
     kind = "continuous values" if summary.kind == "continuous" else summary.kind
     data = f"{counted(summary.features, 'feature')} by {counted(summary.samples, 'sample')}, {kind}"
+    if design.abundance:
+        types = counted(summary.features, "level")
+        data = f"cells in {types} of {design.abundance}, by {counted(summary.samples, 'sample')}"
     if constant := summary.features - summary.varying:
         data += f" ({constant:,} constant, so not tested)"
     reference = design.levels and design.levels[0]

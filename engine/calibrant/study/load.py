@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import pandas as pd
 
@@ -20,10 +20,18 @@ from calibrant.study.sheet import select, settle
 from calibrant.study.sparse import is_large
 from calibrant.study.spelling import unify
 from calibrant.study.study import Kind, Source, Study
+from calibrant.study.tally import tally, with_all_columns
 
 
 def text_labels(table: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis(table.index.map(str)).set_axis(table.columns.map(str), axis="columns")
+
+
+def _require_usable(sheet: pd.DataFrame, path: Path | None) -> None:
+    if not len(sheet):
+        raise InputError(f"{path or 'The sheet'} has no data in it.")
+    if len(twice := sheet.columns[sheet.columns.duplicated()]):
+        raise InputError(f"The sheet has '{twice[0]}' twice. Give each column its own name.")
 
 
 def _sheet_for(data: pd.DataFrame, given: Given, design: Design) -> pd.DataFrame:
@@ -46,10 +54,7 @@ def _sheet_for(data: pd.DataFrame, given: Given, design: Design) -> pd.DataFrame
                 "samples. It needs one label for each, in order."
             )
         return sheet.set_axis(samples)
-    if not len(sheet):
-        raise InputError(f"{given.samples or 'The sheet'} has no data in it.")
-    if len(twice := sheet.columns[sheet.columns.duplicated()]):
-        raise InputError(f"The sheet has '{twice[0]}' twice. Give each column its own name.")
+    _require_usable(sheet, given.samples)
     return text_labels(sheet)
 
 
@@ -58,6 +63,48 @@ def _with_sets(study: Study, path: Path) -> Study:
     sets, notes = read_sets(path, study.data.index, study.varying)
     design, source = replace(study.design, sets=path.name), replace(study.source, sets=path)
     return replace(study, design=design, source=source, notes=(*study.notes, *notes), sets=sets)
+
+
+def _selected(
+    sheet: pd.DataFrame, design: Design, where: Mapping[str, Sequence[str]]
+) -> tuple[pd.DataFrame, list[str]]:
+    used = (*design.columns, *design.test.split(":"), design.abundance or "", *where)
+    sheet, notes = unify(sheet, used, exact=design.factor)
+    return select(sheet, where), notes
+
+
+def _settled(sheet: pd.DataFrame, design: Design) -> tuple[pd.DataFrame, Design, list[str]]:
+    """With notes on the choices that were made."""
+    chosen, notes = design.levels is not None or design.joint or design.contrast, []
+    sheet, design = settle(sheet, design)
+    if design.levels and not (chosen or design.interaction or names_tell_reference(design.levels)):
+        notes.append(
+            f"The names of the levels do not say which is the reference, so it is "
+            f"'{design.levels[0]}'. For effects the other way round, give "
+            f"{option('levels', ','.join(design.levels[::-1]))}."
+        )
+    if design.event:
+        notes.append(events.coding(sheet[design.event]))
+    return sheet, design, notes
+
+
+def _of_cells(given: Given, design: Design, where: Mapping[str, Sequence[str]]) -> Study:
+    """The study of how many cells of each type each sample has."""
+    whole = with_all_columns(given.sheet.data.rename(columns=str), design)
+    _require_usable(whole, given.data)
+    cells, spelling = _selected(whole, design, where)
+    counts, sheet, counting = tally(cells, design)
+    typing = {
+        name: tuple(column for column in getattr(design, name) if column in sheet)
+        for name in ("ignore", "factor", "numeric")
+    }
+    sheet, design, choices = _settled(sheet, replace(design, **cast(dict[str, Any], typing)))
+    source = Source(given.data, formats=(given.sheet.format, ""), sheet=whole[:0])
+    notes = *given.sheet.notes, *spelling, *counting, *choices
+    study = Study(counts, sheet, design, "counts", notes, source)
+    if study.varying.sum() < 2:
+        raise InputError(f"Fewer than two levels of '{design.abundance}' vary between the samples.")
+    return study
 
 
 def load(
@@ -73,7 +120,10 @@ def load(
 
     `data` is a DataFrame, an AnnData, a file or a folder; or what `gather` has read of one.
     """
-    given = data if isinstance(data, Given) else gather(data, samples, layer)
+    cells_only = bool(design.abundance)
+    given = data if isinstance(data, Given) else gather(data, samples, layer, cells_only)
+    if cells_only:
+        return _of_cells(given, design, where or {})
     data, name, where = given.matrix.data, str(given.data or "The matrix"), where or {}
     annotated, stored = None if isinstance(data, pd.DataFrame) else data, None
     if annotated is not None:
@@ -97,18 +147,8 @@ def load(
         raise InputError(" ".join((str(error), *reading))) from error
     if not design.test and (design.columns or design.levels):
         raise InputError("A design needs its tested column: give --test.")
-    used = (*design.columns, *design.test.split(":"), *where)
-    sheet, spelling = unify(sheet, used, exact=design.factor)
-    chosen = design.levels is not None or design.joint or design.contrast
-    sheet, design = settle(select(sheet, where), design)
-    if design.levels and not (chosen or design.interaction or names_tell_reference(design.levels)):
-        spelling.append(
-            f"The names of the levels do not say which is the reference, so it is "
-            f"'{design.levels[0]}'. For effects the other way round, give "
-            f"{option('levels', ','.join(design.levels[::-1]))}."
-        )
-    if design.event:
-        spelling.append(events.coding(sheet[design.event]))
+    sheet, spelling = _selected(sheet, design, where)
+    sheet, design, choices = _settled(sheet, design)
     if kind not in (None, *get_args(Kind)):
         raise unknown("kind", str(kind), get_args(Kind))
     kind = given.matrix.kind or kind
@@ -130,7 +170,8 @@ def load(
     read = given.matrix
     formats = read.format, given.sheet.format
     source = Source(given.data, given.samples, annotated, read.variants, formats, read.parts, whole)
-    notes = (*reading, *matching, *spelling, *cleaning, *kinds.notes_on_gaps(data, zeros_missing))
+    cleaning += kinds.notes_on_gaps(data, zeros_missing)
+    notes = (*reading, *matching, *spelling, *choices, *cleaning)
     study = Study(data, sheet, design, kind, notes, source, zeros_missing)
     if not study.varying.any():
         raise InputError(f"Every feature of {name} is constant, so there is nothing to test.")

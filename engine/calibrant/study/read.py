@@ -78,8 +78,24 @@ def _read_matrix(path: Path, layer: str | None) -> tuple[Contents, str | None]:
     return reader(path) if reader else read_sheet(path, text=False), layer
 
 
-def gather(data: Any, samples: Any, layer: str | None) -> Given:
-    """Read whichever of the two are paths. The sheet goes first, as it is quick to refuse."""
+def _gather_cells(cells: Any) -> Given:
+    path = Path(cells) if isinstance(cells, str | PathLike) else None
+    if path:
+        sheet = h5ad.read_sheet(path) if suffix(path) == ".h5ad" else read_sheet(path)
+    else:
+        sheet = Contents(cells.obs if hasattr(cells, "obs_names") else cells)
+    if not isinstance(sheet.data, pd.DataFrame):
+        raise InputError(f"The cells must be a DataFrame, an AnnData or a path, not {type(cells)}.")
+    return Given(Contents(None), sheet, path, None, None)
+
+
+def gather(data: Any, samples: Any, layer: str | None, cells_only: bool = False) -> Given:
+    """Read whichever of the two are paths. The sheet goes first, as it is quick to refuse.
+
+    With `cells_only`, the sheet is all the data, and no matrix is read.
+    """
+    if cells_only:
+        return _gather_cells(data if samples is None else samples)
     data_path = Path(data) if isinstance(data, str | PathLike) else None
     sheet_path = Path(samples) if isinstance(samples, str | PathLike) else None
     if sheet_path and sheet_path == data_path and suffix(sheet_path) in excel.SUFFIXES:

@@ -45,7 +45,7 @@ def is_factor(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
 
-def _text(column: pd.Series) -> pd.Series:
+def as_text(column: pd.Series) -> pd.Series:
     column = column.astype(object).infer_objects()
     if column.dtype.kind == "f":
         column = column.convert_dtypes()
@@ -59,7 +59,7 @@ def select(sheet: pd.DataFrame, where: Mapping[str, Sequence[str]]) -> pd.DataFr
     for column, values in where.items():
         if column not in sheet:
             raise unknown("column", column, sheet.columns)
-        text = _text(sheet[column])
+        text = as_text(sheet[column])
         for value in values:
             if not (text == value).any():
                 raise unknown(f"value of '{column}' called", value, text.dropna().unique())
@@ -88,7 +88,7 @@ def _looks_coded(name: str, numbers: pd.Series, tested: bool) -> bool:
 
 
 def _typed(column: pd.Series, factor: bool, numeric: bool, tested: bool) -> pd.Series:
-    name, text = str(column.name), _text(column)
+    name, text = str(column.name), as_text(column)
     numbers = pd.to_numeric(text, errors="coerce").replace([np.inf, -np.inf], np.nan)
     words = text[numbers.isna() & text.notna()]
     if numeric:
@@ -98,7 +98,7 @@ def _typed(column: pd.Series, factor: bool, numeric: bool, tested: bool) -> pd.S
             )
         return numbers
     if is_factor(column):
-        order = _text(column.cat.remove_unused_categories().cat.categories.to_series()).dropna()
+        order = as_text(column.cat.remove_unused_categories().cat.categories.to_series()).dropna()
         return text.astype(pd.CategoricalDtype(order.unique()))
     if len(words):
         return text.astype("category")
@@ -190,7 +190,7 @@ def _survival(sheet: pd.DataFrame, design: Design) -> pd.DataFrame:
     times = _typed(sheet[time], factor=False, numeric=True, tested=True)
     if len(negative := times[times < 0]):
         raise InputError(f"'{time}' is a time, and is negative for {some(negative.index)}.")
-    return pd.DataFrame({time: times, event: typed_events(_text(sheet[event]))})
+    return pd.DataFrame({time: times, event: typed_events(as_text(sheet[event]))})
 
 
 def settle(sheet: pd.DataFrame, design: Design) -> tuple[pd.DataFrame, Design]:

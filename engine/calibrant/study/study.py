@@ -76,6 +76,11 @@ class Study:
         return self.data if isinstance(self.data, SparseTable) else None
 
     @property
+    def in_one_piece(self) -> bool:
+        """Whether the data came with its sheet: as an AnnData, or as a sheet of cells."""
+        return self.source.annotated is not None or bool(self.design.abundance)
+
+    @property
     def dtype(self) -> np.dtype[Any]:
         data = self.data
         return data.dtype if isinstance(data, SparseTable) else np.dtype(data.dtypes.iloc[0])
@@ -182,7 +187,8 @@ class Study:
             apart = not (self.one_table and self.one_table.together)
             return Hypotheses(self.data.index, self.varying, "feature", parts, by, apart)
         column = "contrast" if contrasts else ""
-        return Hypotheses(self.data.index, self.varying, parts=contrasts, part_column=column)
+        noun = "type" if self.design.abundance else "feature"
+        return Hypotheses(self.data.index, self.varying, noun, parts=contrasts, part_column=column)
 
     @cached_property
     def pairwise(self) -> tuple["Study", ...]:

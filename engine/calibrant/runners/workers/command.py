@@ -64,7 +64,7 @@ def command_form(command: str, writes: str | None, fenced: bool) -> Form:
     def task(study: Study, template: Path) -> Task:
         source = study.source
         require_writable(study)
-        if "{samples}" not in command and source.annotated is None:
+        if "{samples}" not in command and not study.in_one_piece:
             raise InputError(f"--command needs {{samples}}, as in {EXAMPLE}.")
         for name in project.words:
             if any(same_file(Path(name), file) for file in source.files):

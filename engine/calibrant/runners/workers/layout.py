@@ -8,6 +8,7 @@ import pandas as pd
 
 from calibrant.errors import InputError
 from calibrant.runners.workers.arguments import arguments
+from calibrant.runners.workers.cell_sheet import cells_writer
 from calibrant.runners.workers.cells import Cells, ParquetCells, TextCells
 from calibrant.runners.workers.inside.exchange import to_arguments
 from calibrant.runners.workers.task import Draw
@@ -29,7 +30,7 @@ def require_writable(study: Study) -> None:
                 f"{path} ({form}) cannot be written. Save it as CSV, Parquet or h5ad and have the "
                 "method read that, or give the script a function analyze(data, samples)."
             )
-    if source.formats[0] == h5ad.FORMAT and source.annotated is None:
+    if source.formats[0] == h5ad.FORMAT and not study.in_one_piece:
         raise InputError(
             f"--writes and --command need the sheet to spell ids as {source.data} does."
         )
@@ -66,6 +67,8 @@ def _table_writer(study: Study, table: Cells) -> Writer:
 def data_writer(study: Study) -> Writer:
     """Writes the matrix as the user's file has it. Without a file: CSV, or else h5ad."""
     source = study.source
+    if study.design.abundance:
+        return cells_writer(study, source.formats[0])
     if source.annotated is not None:
         record = arguments(study, annotate=True)
         return lambda draw, path: to_arguments(record(draw))[0].write_h5ad(path)
@@ -84,6 +87,8 @@ def _labels_writer(study: Study, source: Path) -> Writer:
 def sheet_writer(study: Study) -> Writer:
     """Writes the sheet as the user's file has it, or else as CSV."""
     source, ids = study.source, study.sheet.index
+    if study.design.abundance:
+        return cells_writer(study, "")
     if source.samples is None:
         return lambda draw, path: study.sheet_with(draw.x).to_csv(path, index_label="sample")
     if source.formats[1] == cls.FORMAT:

@@ -33,7 +33,7 @@ def _analyzing(project: Project, script: Path, study: Study, template: Path) -> 
 def _writing(project: Project, script: Path, writes: str, study: Study, template: Path) -> Task:
     data, samples = study.source.data, study.source.samples
     require_writable(study)
-    if data is None or (samples is None and study.source.annotated is None):
+    if data is None or (samples is None and not study.in_one_piece):
         raise InputError("--writes needs the matrix and the sheet as the files that it reads.")
     cwd = project.working_folder(absolute(data).parent)
     outputs = files.outputs_of(writes, cwd, study)

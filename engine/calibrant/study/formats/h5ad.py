@@ -27,6 +27,21 @@ def read(path: Path) -> Contents:
         return Contents(anndata.read_h5ad(path), FORMAT)
 
 
+def read_sheet(path: Path) -> Contents:
+    """The `.obs` alone, however large the matrix is."""
+    import anndata
+    import h5py
+
+    with reading(path, "an AnnData file", KeyError, TypeError), h5py.File(path) as file:
+        return Contents(pd.DataFrame(anndata.io.read_elem(file["obs"])), FORMAT)
+
+
+def write_sheet(sheet: pd.DataFrame, path: Path) -> None:
+    import anndata
+
+    anndata.AnnData(obs=sheet).write_h5ad(path)
+
+
 def values_of(annotated: Any, layer: str | None) -> Any:
     """Samples by features, as the object stores them."""
     layers = [name for name in annotated.layers if name]
