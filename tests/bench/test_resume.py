@@ -42,7 +42,7 @@ def test_cells_survive_a_kill_and_more_replicates_extend_them(grid):
 def reusable(grid):
     """Which methods have cells in the grid's folder. Afterwards, all have."""
     with chdir(grid.parent):
-        cells, _ = Run(schema.read(grid, "grid"), "grid", _load).cells(grid.parent / "cells")
+        cells, _ = Run(schema.read(grid, "grid"), "grid", _load, None).cells(grid.parent / "cells")
     for cell in cells:
         cell.add(0, Scored(np.zeros(6, OUTCOME), None))
     return {cell.label.method[0] for cell in cells if cell.reused}

@@ -3,14 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import calibrant
 from calibrant import InputError
+from calibrant.study import Design, load
 from calibrant_loop.loop import analyze
 from calibrant_loop.research import brief
 from tests.agents.fixtures import QUICK, command, server
 from tests.loop.test_rules import tried
-from tests.support import small
+from tests.support import run_once, small
 from tests.tree.support import created, tree
 from tests.workers.support import needs_bubblewrap
 
@@ -44,8 +46,9 @@ def test_the_rules_mend_a_method_in_every_stratum_and_the_folder_verifies(tissue
     terms = {**QUICK, "by": "tissue", "out": tmp_path / "out"}
     finished = analyze(*tissues, method="limma", correction="none", **terms)
     assert [each[1] for each in tried(finished)] == ["REVISE", "CERTIFY"]
-    alone = calibrant.check(*tissues, method="limma", where={"tissue": "skin"}, **QUICK).results
-    assert np.allclose(finished.results.loc["skin", "padj"], alone["padj"], rtol=1e-3)
+    alone = run_once("limma", load(*small(kind="continuous", seed=1), Design("condition")))
+    expected = stats.false_discovery_control(np.exp(alone.log_p))
+    assert np.allclose(finished.results.loc["skin", "padj"], expected, rtol=1e-3)
     assert command("verify", finished.folder, "--rerun").exit_code == 0
 
 
@@ -64,6 +67,7 @@ def test_a_tree_is_told_the_question_and_its_one_table_is_judged(tissues, server
         ("analyze --joint --method wilcoxon", "'wilcoxon' does not answer --joint"),
         ("analyze --threshold 1 --claim coverage", "--claim can be: fdr, fwer, pvalue"),
         ("mcp --by tissue --contrast treated-control", "One table cannot answer"),
+        ("power --by tissue --method t", "no model for what a unit's strata"),
     ],
 )
 def test_what_cannot_be_answered_is_refused_at_once(tissues, tmp_path, words, said):

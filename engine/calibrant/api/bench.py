@@ -68,7 +68,7 @@ def bench(
     with jax.default_device(here), ExitStack() as stack:
         watcher = stack.enter_context(progress_bar(Console(stderr=True, quiet=quiet)))
         with chdir(home):
-            run = Run(read, origin, _load)
+            run = Run(read, origin, _load, here)
         stack.enter_context(writer.continued(folder, writer.BENCH))
         cells = run.measure(folder and folder / CELLS, device, scheduler, watcher)
         result = Bench(

@@ -30,11 +30,11 @@ from calibrant.report import simulated
 from calibrant.runners.resolve import MethodLike
 from calibrant.simulate.model import Generative
 from calibrant.simulate.simulation import FEATURES, features_for, from_parameters, from_study
-from calibrant.study import Kind
-from calibrant.study.options import Columns, DesignOptions
+from calibrant.study import Design, Kind
+from calibrant.study.options import Columns, WholeOptions
 
 
-class PowerOptions(StudyOptions, ScriptOptions, total=False):
+class PowerOptions(StudyOptions, WholeOptions, ScriptOptions, total=False):
     formula: str | None
     claim: str
     level: float
@@ -48,8 +48,8 @@ def power(
     samples: Sheet = None,
     *,
     method: MethodLike | None = None,
-    sizes: Sequence[int] = Question.sizes,
-    effect: float = Question.effect,
+    sizes: Sequence[int] | None = None,
+    effect: float | None = None,
     changed: float = Question.changed,
     target: float = Question.target,
     replicates: int = Question.replicates,
@@ -75,6 +75,7 @@ def power(
     sets: str | PathLike[str] | None = None,
     abundance: str | None = None,
     event: str | None = None,
+    by: str | None = None,
     formula: str | None = None,
     claim: str = "fdr",
     level: float = 0.05,
@@ -96,8 +97,11 @@ def power(
     With `data` and a design, as for `check`, the studies are drawn from a model fitted to it.
 
     Args:
-        sizes: The numbers of independent units per group.
-        effect: By how much the changed features move, in log2 for counts.
+        sizes: The numbers of independent units per group: by default 3, 6 and 12. With `event`,
+            those in all: by default 50, 100 and 200.
+        effect: By how much the changed features move, in log2 for counts. With `event`, the log2
+            hazard ratio per standard deviation. By default 1, or 1 more than `threshold`.
+        by: Strata are not simulated together, so this is refused. Choose one with `where`.
         changed: The share of the features that change.
         target: The power at which an effect counts as detectable. The smallest is searched for.
         replicates: How many studies to draw at each size.
@@ -115,15 +119,19 @@ def power(
     options = gathered(PowerOptions, locals())
     if claim not in LIST_CLAIMS:
         raise unknown("claim with a power called", claim, LIST_CLAIMS)
-    listed = np.ravel(np.array(sizes, dtype=object)).tolist()
+    usual = Question.usual(Design("any", threshold=threshold, event=event))
+    listed = np.ravel(np.array(usual.sizes if sizes is None else sizes, dtype=object)).tolist()
+    effect = usual.effect if effect is None else effect
     question = Question(tuple(dict.fromkeys(listed)), effect, changed, target, replicates)
+    if threshold and effect <= threshold:
+        raise InputError(f"An effect of {effect:g} is null here. Give --effect above --threshold.")
     require_whole("--features", FEATURES if features is None else features, 20)
     require_whole("--cells", 1 if cells is None else cells, 1)
     settings = settings_of(cast(TrialOptions, options))
     resolved, simulation = one_method(method, options), None
     if data is None:
         given = {**options, "samples": samples is not None}
-        for name in sorted(filter(given.get, [*DesignOptions.__annotations__, "samples"])):
+        for name in sorted(filter(given.get, [*WholeOptions.__annotations__, "samples"])):
             raise InputError(f"--{name} describes data, so it needs DATA.")
         with jax.default_device(devices.choose(device)):
             terms = parameters or {}, features or FEATURES, cells, settings.seed

@@ -25,8 +25,9 @@ class Cell:
         replicates: int,
         cache: ReplicateCache | None,
         dtype: np.dtype[Any] = OUTCOME,
+        parts: tuple[str, ...] = (),
     ) -> None:
-        self.label, self._cache = label, cache
+        self.label, self._cache, self.parts = label, cache, parts
         self.outcomes, saved = np.zeros(replicates, dtype), np.zeros(replicates, bool)
         if cache:
             self.outcomes, saved = cache.saved(0, replicates)

@@ -1,6 +1,6 @@
 """What a grid measured."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from calibrant.claims.coverage import COVERAGE, COVERAGE_OF_ZERO
 from calibrant.claims.pvalue import PER_TEST
+from calibrant.core.cache import Outcomes
 from calibrant.core.intervals import Moments
 from calibrant.grids.cell import Cell, Label
 from calibrant.methods.protocol import Identity
@@ -19,7 +20,7 @@ from calibrant.referee.verdict import Summary
 _TYPES = {"size": "Int64", "effect": "float64"}
 _COUNTS = "discoveries", "false", "planted"
 _MEASURES = "error", "power", "bias", "coverage", "coverage_null", "false_positives"
-COLUMNS = *Label._fields, *_COUNTS, *_MEASURES, "replicate", "replicates", "failed"
+COLUMNS = *Label._fields, *_COUNTS, *_MEASURES, "replicate", "replicates", "failed", "part"
 """The names that a user's own loss cannot have."""
 
 
@@ -47,7 +48,10 @@ class Bench:
     """What `bench` measured: the error rate and the power of each method in each scenario."""
 
     table: pd.DataFrame
-    """One row per cell. `size` is missing for a whole study, and `effect` for matched effects."""
+    """One row per cell. `size` is missing for a whole study, and `effect` for matched effects.
+
+    If a scenario has contrasts or strata, each also has a row, which `part` names.
+    """
     losses: pd.DataFrame
     """One row per replicate of each cell."""
     claim: str
@@ -74,8 +78,17 @@ class Tables(NamedTuple):
     losses: pd.DataFrame
 
 
-def _measures(cell: Cell, claim: str) -> dict[str, Floats]:
-    seen = cell.outcomes
+def _by_part(cells: Sequence[Cell]) -> Iterator[tuple[dict[str, object], Outcomes]]:
+    """Each row's labels and outcomes: those of a whole cell, and then of each of its parts."""
+    divided = any(cell.parts for cell in cells)
+    for cell in cells:
+        labels = cell.label._asdict()
+        yield labels | ({"part": ""} if divided else {}), cell.outcomes
+        for at, part in enumerate(cell.parts):
+            yield labels | {"part": part}, cell.outcomes["parts"][:, at]
+
+
+def _measures(seen: Outcomes, claim: str) -> dict[str, Floats]:
     error, power = error_and_power(seen, claim)
     covered = (1 - suffered(loss, seen) for loss in (COVERAGE, COVERAGE_OF_ZERO))
     values = error, power, seen["bias"], *covered, suffered(PER_TEST, seen)
@@ -84,10 +97,11 @@ def _measures(cell: Cell, claim: str) -> dict[str, Floats]:
 
 def tables(cells: Sequence[Cell], claim: str, own_losses: Sequence[str] = ()) -> Tables:
     rows, losses = [], []
-    for cell in cells:
-        seen, measures = cell.outcomes, _measures(cell, claim)
-        measures |= {name: seen["own"][:, at] for at, name in enumerate(own_losses)}
-        row = {**cell.label._asdict(), "replicates": len(seen), "failed": int(seen["failed"].sum())}
+    for label, seen in _by_part(cells):
+        measures = _measures(seen, claim)
+        if not label.get("part"):
+            measures |= {name: seen["own"][:, at] for at, name in enumerate(own_losses)}
+        row = {**label, "replicates": len(seen), "failed": int(seen["failed"].sum())}
         for name, values in measures.items():
             moments = Moments.of(values)
             row |= (moments.student() if name == "bias" else moments.wilson()).columns(name)
@@ -95,5 +109,5 @@ def tables(cells: Sequence[Cell], claim: str, own_losses: Sequence[str] = ()) ->
         own = {"replicate": np.arange(len(seen)), "failed": seen["failed"] > 0}
         losses.append(pd.DataFrame(own | measures | {n: seen[n].astype(int) for n in _COUNTS}))
     table = pd.DataFrame(rows).astype(_TYPES)
-    labels = table.loc[table.index.repeat(table["replicates"]), list(Label._fields)]
+    labels = table.loc[table.index.repeat(table["replicates"]), list(label)]
     return Tables(table, labels.reset_index(drop=True).join(pd.concat(losses, ignore_index=True)))

@@ -6,8 +6,9 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
+from calibrant.claims.parts import outcome_type
 from calibrant.core.cache import ReplicateCache
 from calibrant.errors import InputError
 from calibrant.grids import fingerprints
@@ -22,7 +23,9 @@ from calibrant.methods.custom import as_run_on
 from calibrant.methods.protocol import Identity
 from calibrant.referee.hearing import Watcher
 from calibrant.referee.own import Own, require_free
+from calibrant.referee.sets import is_competitive
 from calibrant.referee.settings import Settings
+from calibrant.referee.stream import Stream
 from calibrant.referee.summary import versions
 from calibrant.referee.verdict import Progress
 
@@ -58,7 +61,8 @@ class _Shared(NamedTuple):
 class Run:
     """A grid, read and checked. Its paths are taken from the working folder."""
 
-    def __init__(self, grid: Grid, origin: str, load: Loader) -> None:
+    def __init__(self, grid: Grid, origin: str, load: Loader, device: Any) -> None:
+        self._device = device
         self.grid, self.levels = grid, tuple(dict.fromkeys(grid.sweep.level))
         self.methods: list[GridMethod] = []
         self.worlds: list[World] = []
@@ -85,12 +89,19 @@ class Run:
             with at(f"{origin}, method {compared.name}"):
                 self._admit(index, compared)
 
+    def _competitive(self, compared: GridMethod, world: World) -> bool:
+        stream = Stream(world.family, self.settings, self._device)
+        with compared.method.prepare(stream.study, self.settings.level) as runner:
+            return is_competitive(stream, runner)
+
     def _admit(self, index: int, compared: GridMethod) -> None:
         """A method is left out of the scenarios that it does not apply to, unless that is all."""
         skipped = []
         for place, world in enumerate(self.worlds):
             try:
                 study = world.family.study
+                if study.sets and self._competitive(compared, world) != study.design.competitive:
+                    continue
                 self._prints |= {
                     (place, index, level): compared.fingerprint(study, level)
                     for level in self.levels
@@ -109,7 +120,8 @@ class Run:
         cells, waiting = [], defaultdict[Job, list[tuple[int, Cell]]](list)
         code, total = (fingerprints.engine(), versions()), self.grid.replicates
         for place, world in enumerate(self.worlds):
-            own = self._own[place]
+            own, hypotheses = self._own[place], world.family.study.hypotheses
+            dtype = own.dtype(outcome_type(hypotheses))
             theirs = {each.null: own.terms(each.null) for each in world.conditions}
             each = product(world.conditions, self.levels, enumerate(self.methods))
             for (null, effect, draws), level, (index, compared) in each:
@@ -118,10 +130,8 @@ class Run:
                 settings = replace(self.settings, level=level).terms
                 terms = code, world.terms, draws, method, compared.surroundings, settings
                 label = Label(world.scenario, null, world.size, effect, level, compared.name)
-                cache = (
-                    ReplicateCache(folder, (terms, theirs[null]), own.dtype()) if folder else None
-                )
-                cells.append(cell := Cell(label, total, cache, own.dtype()))
+                cache = ReplicateCache(folder, (terms, theirs[null]), dtype) if folder else None
+                cells.append(cell := Cell(label, total, cache, dtype, hypotheses.parts))
                 if cell.missing:
                     job = Job(place, draws, (), cell.missing)
                     if compared.hosted:

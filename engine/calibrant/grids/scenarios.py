@@ -1,7 +1,7 @@
 """The scenarios of a grid: real studies and simulators, at each size."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, update_wrapper
 from os import PathLike
 from pathlib import Path
@@ -13,7 +13,7 @@ from calibrant.core.program import digest, program
 from calibrant.errors import InputError, some, unknown
 from calibrant.grids import fingerprints
 from calibrant.grids.entries import combinations, swept
-from calibrant.grids.real import Planted, subsample, two_groups
+from calibrant.grids.real import has_sizes, subsample
 from calibrant.grids.schema import Grid, ScenarioEntry
 from calibrant.methods.batched import with_params
 from calibrant.methods.defined import defined, file_of
@@ -23,7 +23,7 @@ from calibrant.nulls.simulated import Simulated, null_named
 from calibrant.referee.hearing import critique
 from calibrant.referee.own import Own, is_own
 from calibrant.referee.own_nulls import OwnNull
-from calibrant.referee.power import LARGEST_LOG2, Question
+from calibrant.referee.power import LARGEST_LOG2, Question, ratio_of
 from calibrant.referee.stream import Scenario
 from calibrant.simulate.model import generate, key_of
 from calibrant.simulate.simulation import (
@@ -35,7 +35,6 @@ from calibrant.simulate.simulation import (
 )
 from calibrant.study import Study
 from calibrant.study.options import design_in
-from calibrant.study.study import RATIO_KINDS
 
 Loader = Callable[[Any, Any, dict[str, Any]], Study]
 """From the data, the sheet and the design's options."""
@@ -76,10 +75,10 @@ def _terms(study: Study) -> object:
 
 
 def _require_plantable(effects: list[Any], study: Study) -> None:
-    if study.kind in RATIO_KINDS and any(e != "matched" and e > LARGEST_LOG2 for e in effects):
-        raise InputError(
-            f"For {study.kind}, an effect is a log2 fold change of at most {LARGEST_LOG2}."
-        )
+    if any(each != "matched" and each > LARGEST_LOG2 for each in effects) and (
+        ratio := ratio_of(study.kind, study.design)
+    ):
+        raise InputError(f"For this study, an effect is a {ratio} of at most {LARGEST_LOG2}.")
 
 
 def _real(name: str, entry: ScenarioEntry, grid: Grid, whole: Study) -> Iterator[World]:
@@ -87,36 +86,34 @@ def _real(name: str, entry: ScenarioEntry, grid: Grid, whole: Study) -> Iterator
         raise InputError(f'Only a simulation takes {some(sorted(extra))}. Add model = "fitted".')
     sizes, effects = _swept(entry, grid, "size", "all"), _swept(entry, grid, "effect", "matched")
     _require_plantable(effects, whole)
-    if not two_groups(whole) and (sizes != ["all"] or set(effects) - {"matched", 0}):
+    if not has_sizes(whole) and (sizes != ["all"] or set(effects) - {"matched", 0}):
         raise InputError(
-            "Size and effect can be swept only for two groups of counts or values. Give this "
-            'scenario size = "all" and effect = "matched".'
+            "Size and effect can be swept only for groups of counts or values, or for survival. "
+            'Give this scenario size = "all" and effect = "matched".'
         )
+    if whole.design.abundance and set(effects) - {"matched", 0}:
+        raise InputError('A trade of cells has no one size. Give this scenario effect = "matched".')
     own = Own.of(entry.null or ()).nulls
     for size in (None if size == "all" else size for size in sizes):
         study = subsample(whole, size, grid.seed) if size else whole
         if flaw := critique(study):
             raise InputError(f"{f'At size {size}: ' if size else ''}{flaw.message} {flaw.fix}")
-        family = Planted(study, entry.changed) if two_groups(study) else family_of(study)
+        family = family_of(study)
         nulls = list(dict.fromkeys(str(n) for n in entry.null or family.names if not is_own(n)))
         for null in set(nulls) - set(family.names):
             raise unknown("null of this study called", null, family.names)
         usual: dict[Any, Any] = {"matched": family.operating(True), 0: "none"}
-        planted: dict[Any, Any] = {each: usual.get(each) or null_named(each) for each in effects}
+        planted: dict[Any, Any] = {
+            each: usual.get(each) or signal.sized(each, entry.changed) for each in effects
+        }
         conditions = tuple(
             Condition(null, None if effect == "matched" else effect, Scenario(null, planting))
             for null in nulls
             for effect, planting in planted.items()
         )
         conditions += tuple(Condition(n.name, None, Scenario(n.name, "own")) for n in own)
-        usual_signal: signal.Name = usual["matched"] if "matched" in effects else "none"
-        words = family.describe(nulls, usual_signal) if nulls else []
-        words += [each.description for each in own]
-        if nulls and isinstance(family, Planted) and set(effects) - usual.keys():
-            words.append(
-                f"An effect of one size was planted in {100 * entry.changed:.3g}% of the "
-                f"{family.measured.sum():,} measurable features on average, half of them upwards."
-            )
+        said = (line for each in planted.values() if nulls for line in family.describe(nulls, each))
+        words = [*dict.fromkeys(said), *(each.description for each in own)]
         terms = _terms(study), entry.changed
         yield World(name, size, family, conditions, terms, tuple(words), own)
 
@@ -147,8 +144,9 @@ def _simulation(
 def _simulated(
     name: str, entry: ScenarioEntry, values: dict[str, Any], grid: Grid, study: Study | None
 ) -> Iterator[World]:
-    sizes = _swept(entry, grid, "size", *Question.sizes)
-    effects = _swept(entry, grid, "effect", Question.effect)
+    usual = Question.usual(study.design if study else None)
+    sizes = _swept(entry, grid, "size", *usual.sizes)
+    effects = _swept(entry, grid, "effect", usual.effect)
     if "all" in sizes or "matched" in effects or entry.null:
         raise InputError(
             'Only a real study takes null, size = "all" or effect = "matched". Give this '
@@ -196,6 +194,7 @@ def worlds(entry: ScenarioEntry, grid: Grid, load: Loader) -> Iterator[World]:
     if entry.data is not None:
         paths = entry.data, entry.samples
         data, samples = (Path(p).absolute() if isinstance(p, str | PathLike) else p for p in paths)
+        design |= {"sets": Path(design["sets"]).absolute()} if "sets" in design else {}
         study = load(data, samples, design)
     elif design or entry.samples is not None:
         raise InputError(f"'{next(iter(design), 'samples')}' describes data, so it needs 'data'.")
@@ -204,6 +203,10 @@ def worlds(entry: ScenarioEntry, grid: Grid, load: Loader) -> Iterator[World]:
             shown = swept(values, entry.parameters) if entry.name else values
             name = with_params(entry.name or _name(entry), shown)
             yield from _simulated(name, entry, values, grid, study)
+    elif study and study.sets:  # each method is measured in the one whose null it tests
+        for kind in "self-contained", "competitive":
+            asked = replace(study, design=replace(study.design, competitive=kind == "competitive"))
+            yield from _real(f"{entry.name or _name(entry)} ({kind})", entry, grid, asked)
     elif study:
         yield from _real(entry.name or _name(entry), entry, grid, study)
     else:

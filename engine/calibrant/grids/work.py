@@ -3,18 +3,18 @@
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
 
 from calibrant import device as devices
-from calibrant.claims.outcome import score
+from calibrant.claims.parts import score_by_part
 from calibrant.core.replicates import Scored
 from calibrant.errors import InputError
 from calibrant.grids import fingerprints
 from calibrant.methods.protocol import Batch, Method, Runner
 from calibrant.nulls.family import Family
-from calibrant.nulls.simulated import Simulated
 from calibrant.referee.own import Own
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario, Stream
@@ -60,7 +60,7 @@ class _JobStream(Stream):
         self._each = [replace(settings, level=level) for _, level in job.cells]
         self._stop = 0
         # Elsewhere the truth is not what a method estimates: a variant's test sees its neighbours.
-        self._estimable = "coverage" in nulls.claims or isinstance(nulls, Simulated)
+        self._estimable = "coverage" in nulls.claims
 
     def pieces(self, job: Job, runners: Sequence[Runner]) -> Iterator[Piece]:
         for stretch in job.replicates:
@@ -75,12 +75,16 @@ class _JobStream(Stream):
         """The list and the intervals of one run. Estimates without intervals still have a bias."""
         settings, count = self._each[runner], self._stop - first
         terms, result = (effects, settings.level, settings.listing), done.result
+        score = partial(score_by_part, self.study.hypotheses)
         seen, kept = score(done, *terms, settings.reports), ["bias", "intervals", "outside"]
         if result.error is None and (result.ci_low is None or result.ci_high is None):
             result = result._replace(ci_low=result.estimate, ci_high=result.estimate)
             kept = ["bias"]
         if self._estimable:
-            seen[kept] = score(done._replace(result=result), *terms, "intervals")[kept]
+            covered = score(done._replace(result=result), *terms, "intervals")
+            seen[kept] = covered[kept]
+            if self.study.hypotheses.parts:
+                seen["parts"][kept] = covered["parts"][kept]
         seen = self.own.scored(seen, done, effects, self.study, settings)
         return Scored(seen[:count], next(filter(None, done.errors[:count]), None))
 

@@ -19,7 +19,7 @@ from calibrant.study import Study
 
 
 @jax.jit(static_argnums=1)
-def _of_hypotheses(effects: jax.Array, contrasts: tuple[tuple[int, int], ...]) -> jax.Array:
+def of_hypotheses(effects: jax.Array, contrasts: tuple[tuple[int, int], ...]) -> jax.Array:
     """From each level's effect against the reference: the contrasts', or else the widest one."""
     means = jnp.pad(effects.reshape(len(effects), -1, effects.shape[-1]), ((0, 0), (1, 0), (0, 0)))
     if contrasts:
@@ -27,7 +27,7 @@ def _of_hypotheses(effects: jax.Array, contrasts: tuple[tuple[int, int], ...]) -
     return jnp.ptp(means, axis=1) * jnp.sign(means.argmax(axis=1) - means.argmin(axis=1))
 
 
-def _steps(levels: int, features: int) -> NDArray[np.float32]:
+def steps(levels: int, features: int) -> NDArray[np.float32]:
     """For each feature, one or more of the levels stand apart from the reference and the rest."""
     rng = np.random.default_rng(0)
     rank = rng.permuted(np.tile(np.arange(levels)[:, None], features), axis=0)
@@ -49,13 +49,13 @@ class Levels(Replacement):
         plain, levels = super()._make_signal(name), len(self.study.design.levels or ())
         if plain.pattern is not None or levels == 2:
             return plain
-        return plain._replace(pattern=_steps(levels, len(self.error)))
+        return plain._replace(pattern=steps(levels, len(self.error)))
 
     def draw(
         self, null: str, planting: signal.Name, key: jax.Array, indices: NDArray[np.int32]
     ) -> tuple[Draws, jax.Array]:
         draws, effects = super().draw(null, planting, key, indices)
-        return draws, _of_hypotheses(effects, self._contrasts)
+        return draws, of_hypotheses(effects, self._contrasts)
 
     def describe(self, names: Sequence[str], planting: signal.Name) -> list[str]:
         alike = "Levels that cannot be told apart in a feature were given the same mean."

@@ -21,6 +21,8 @@ from calibrant.nulls.posterior.study import posterior_of
 from calibrant.nulls.relabel import Tie, blocks_of, log_labellings
 from calibrant.nulls.scales import Drawn, gaps_of, is_closed, output_of, scale_of, symmetric
 from calibrant.nulls.subtract import Source, draw_subtracted
+from calibrant.numerics.types import Floats
+from calibrant.simulate.pooled import Pooled
 from calibrant.study import Study
 from calibrant.study.pools import pools_of
 
@@ -112,7 +114,19 @@ class Replacement(Family):
         gaps = self._gaps.where.mean(axis=0) if self._gaps else np.zeros(len(self.error))
         return np.asarray(gaps <= max(0.1, np.median(gaps)))
 
+    @cached_property
+    def measured(self) -> NDArray[np.bool_]:
+        """The features that may get an effect of one size, as in a simulation."""
+        rows = np.arange(len(self.units)) if self.study.sparse else self.units.of_sample
+        return Pooled(np.asarray(self.source.y), rows, self.study.kind == "counts").measured
+
+    def of_size(self, effect: float) -> Floats | float:
+        """From the scale that methods report to that of a `Signal`."""
+        return effect * (1 if self.scale == "shifts" else float(np.log(2))) / self.span
+
     def _make_signal(self, name: signal.Name) -> signal.Signal:
+        if size := signal.size_of(name):
+            return signal.either_way(size[1] * self.measured, self.of_size(size[0]))
         if name == "matched":
             return self.posterior.features.matched
         if name == "strong":  # fourfold passes a cut-off on the size of the change
@@ -212,4 +226,9 @@ class Replacement(Family):
             "standard": "The real data gave no operating point, so a standard signal was planted: "
             "a tenth of the features, at 5 standard errors.",
         }
+        if size := signal.size_of(planting):
+            planted[planting] = (
+                f"An effect of one size was planted in {100 * size[1]:.3g}% of the "
+                f"{self.measured.sum():,} measurable features on average, half of them upwards."
+            )
         return lines + self._allowances() + ([planted[planting]] if planting in planted else [])

@@ -73,6 +73,7 @@ class Sets(Family):
         self._strong, self._error = strong.sizes[0] * measurable, base.error
         if study.kind == "counts":  # many errors of a few reads would outweigh a whole library
             self._error = np.minimum(base.error, np.quantile(base.error[measurable], 0.9))
+        self._plans: dict[str, _Plan] = {}
         self._in_no_set = np.setdiff1d(np.arange(len(measurable)), self._sets.members.indices)
 
     def _directions(self, rng: np.random.Generator, covered: float, rising: float) -> Floats:
@@ -128,8 +129,16 @@ class Sets(Family):
         return _Plan(covered, 0.5, 0.5, self._matched.scattered, np.array([5.0]))
 
     def _plan(self, planting: str) -> _Plan:
+        if planting not in self._plans:
+            self._plans[planting] = self._make_plan(planting)
+        return self._plans[planting]
+
+    def _make_plan(self, planting: str) -> _Plan:
         if planting == "none":
             return self._matched._replace(covered=0)
+        if size := signal.size_of(planting):
+            covered = self._sparing(size[1] * len(self._error))
+            return self._standard._replace(covered=covered, sizes=self._matched.sizes)
         return self._standard if planting == "standard" else self._matched
 
     def _plant(self, planting: str, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -148,11 +157,14 @@ class Sets(Family):
         if plan.covered:
             ways = self._directions(rng, plan.covered, plan.rising)
             ways *= rng.random(count) < plan.share
+        one_size = signal.size_of(planting)
+        ways *= self._features.measured if one_size else 1
         if self._competitive:
             self._balance(rng, ways)
         scattered = rng.choice([-1, 1], count) * (rng.random(count) < plan.scattered)
-        sizes_in_errors = rng.choice(plan.sizes, count)
-        return np.where(ways, ways, scattered) * sizes_in_errors * self._error, ways
+        moves = rng.choice(plan.sizes, count) * self._error
+        own = self._features.of_size(one_size[0]) if one_size else moves
+        return np.where(ways, ways * own, scattered * moves), ways
 
     def draw(
         self, null: str, planting: signal.Name, key: jax.Array, indices: NDArray[np.int32]
@@ -177,6 +189,7 @@ class Sets(Family):
         lines.append("Every draw keeps the real correlation between features.")
         if plan.covered:
             like = "like the real ones" if planting == "matched" else "of 5 standard errors"
+            like = "of one size" if signal.size_of(planting) else like
             lines.append(
                 f"Effects {like} were planted in whole sets: in {plan.share:.0%} of up to about "
                 f"{plan.covered:,.0f} features. A set with none of them is null."

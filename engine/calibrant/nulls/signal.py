@@ -1,6 +1,6 @@
 """Which effects to plant."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -58,6 +58,16 @@ class Chosen(NamedTuple):
 
 
 Planting = Signal | Chosen
+
+
+def sized(effect: float, changed: float) -> Name:
+    """The name of one size of effect, as methods report it, in a share of the features."""
+    return cast(Name, f"effect={float(effect)!r} changed={float(changed)!r}")
+
+
+def size_of(name: str) -> tuple[float, ...]:
+    """What `sized` was given. Nothing for any other name."""
+    return tuple(float(each.partition("=")[2]) for each in name.split() if "=" in each)
 
 
 def either_way(share: Floats, size: Floats | float) -> Signal:

@@ -46,8 +46,19 @@ def _posterior(estimate: Floats, error: Floats) -> Floats:
 
 
 @jax.jit
-def _beyond(effects: jax.Array, threshold: float) -> jax.Array:
+def beyond(effects: jax.Array, threshold: float) -> jax.Array:
     return jnp.where(jnp.abs(effects) <= threshold * (1 + 1e-5), 0, effects)
+
+
+def half_on(plain: signal.Signal, threshold: float) -> signal.Signal:
+    """As many effects again, which lie on the threshold: the nulls that are hardest to keep out."""
+    if plain.odds.sum(axis=0).max() > 0.5:
+        raise InputError(
+            "With --threshold, --changed can be at most 0.5: as many features lie on the threshold."
+        )
+    every_other = np.arange(plain.odds.shape[1]) % 2
+    sizes = np.where(every_other, plain.sizes, np.minimum(plain.sizes, threshold))
+    return signal.Signal(2 * plain.odds, sizes)
 
 
 class Threshold(Replacement):
@@ -85,19 +96,21 @@ class Threshold(Replacement):
             real = self._real()
             return signal.Signal(real.odds, np.minimum(real.sizes, self._threshold))
         plain = super()._make_signal(name)
+        if signal.size_of(name):
+            return half_on(plain, self._threshold)
         if name == "strong":
             return plain._replace(sizes=plain.sizes + self._threshold)
-        every_other = np.arange(len(self.error)) % 2
-        return signal.Signal(2 * plain.odds, plain.sizes * every_other + self._threshold)
+        return half_on(plain._replace(sizes=plain.sizes + self._threshold), self._threshold)
 
     def draw(
         self, null: str, planting: signal.Name, key: jax.Array, indices: NDArray[np.int32]
     ) -> tuple[Draws, jax.Array]:
         draws, effects = super().draw(null, planting, key, indices)
-        return draws, _beyond(effects, self._reported)
+        return draws, beyond(effects, self._reported)
 
     def describe(self, names: Sequence[str], planting: signal.Name) -> list[str]:
         lines = [f"A planted effect of at most {self._reported:g} either way counted as null."]
+        lines += ["As many effects again lay on the threshold."] * bool(signal.size_of(planting))
         if planting == "standard":
             lines.append("That signal lay beyond the threshold, and as many effects lay on it.")
         return super().describe(names, planting) + lines

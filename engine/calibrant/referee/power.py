@@ -21,8 +21,10 @@ from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario, Stream
 from calibrant.referee.summary import versions
 from calibrant.referee.verdict import Progress, Summary
+from calibrant.simulate.plan import counted
 from calibrant.simulate.resemblance import Resemblance
 from calibrant.simulate.simulation import Simulation
+from calibrant.study import Design
 from calibrant.study.study import RATIO_KINDS
 
 _REACH, _HALVINGS, LARGEST_LOG2 = 64, 2, 8
@@ -31,6 +33,13 @@ _REACH, _HALVINGS, LARGEST_LOG2 = 64, 2, 8
 def require_whole(name: str, value: object, least: int) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def ratio_of(kind: str, design: Design | None) -> str | None:
+    """The name of an effect's size, if that is the log2 of a ratio."""
+    if design and design.event:
+        return "log2 hazard ratio per standard deviation"
+    return "log2 fold change" if kind in RATIO_KINDS else None
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,12 @@ class Question:
     target: float = 0.8
     """The power at which an effect counts as detectable."""
     replicates: int = 100
+
+    @classmethod
+    def usual(cls, design: Design | None) -> "Question":
+        """Survival has one group, which needs more units. An effect must pass a threshold."""
+        sizes = (50, 100, 200) if design and design.event else cls.sizes
+        return cls(sizes, cls.effect + ((design and design.threshold) or 0))
 
     def __post_init__(self) -> None:
         for size in self.sizes or [None]:
@@ -114,13 +129,17 @@ def _measured(effect: float, seen: Outcomes, claim: str) -> Measured:
 
 
 def _search(
-    first: Measured, measure: Callable[[float], Measured], target: float, largest: float
+    first: Measured,
+    measure: Callable[[float], Measured],
+    target: float,
+    null: float,
+    largest: float,
 ) -> tuple[Measured, ...]:
-    """Double or halve the effect until power crosses the target, and then bisect."""
+    """Double or halve the effect's excess over `null` until power meets the target. Bisect."""
     tried, enough = [first], first.power.estimate >= target
     while (tried[-1].power.estimate >= target) == enough:
-        effect = tried[-1].effect * (0.5 if enough else 2)
-        if not first.effect / _REACH <= effect <= largest:
+        effect = null + (tried[-1].effect - null) * (0.5 if enough else 2)
+        if not null + (first.effect - null) / _REACH <= effect <= largest:
             break
         tried.append(measure(effect))
     else:
@@ -152,6 +171,8 @@ class _Run:
 
     def at_size(self, size: int, stream: Stream) -> AtSize:
         question, name = self._question, self._method.identity.name
+        design = stream.study.design
+        sized = f"{size} {counted(design)}"
         with self._method.prepare(stream.study, stream.settings.level) as runner:
 
             def measure(effect: float, replicates: int = self._brief) -> Measured:
@@ -159,24 +180,22 @@ class _Run:
                 for outcomes in reader.pieces(replicates):
                     parts.append(outcomes)
                     self._done += len(outcomes)
-                    self._watcher(
-                        Progress(name, f"{size} per group", self._done, self._expected, ())
-                    )
+                    self._watcher(Progress(name, sized, self._done, self._expected, ()))
                 seen, self.failure = np.concatenate(parts), self.failure or reader.error
                 if not (seen["nulls"] + seen["discoveries"] + seen["failed"]).any():
                     raise InputError(
-                        f"{name} gave no p-value for any feature with {size} per group. Is it "
+                        f"{name} gave no p-value for any feature with {sized}. Is it "
                         f"meant for {stream.study.kind} data?"
                     )
                 return _measured(effect, seen, stream.settings.claim)
 
             asked = measure(question.effect, question.replicates)
             if asked.failed == asked.replicates:
-                raise InputError(
-                    f"{name} fails on every study of {size} per group.\n{self.failure}"
-                )
-            largest = LARGEST_LOG2 if stream.study.kind in RATIO_KINDS else _REACH * question.effect
-            curve = _search(asked, measure, question.target, largest)
+                raise InputError(f"{name} fails on every study of {sized}.\n{self.failure}")
+            largest = (
+                LARGEST_LOG2 if ratio_of(stream.study.kind, design) else _REACH * question.effect
+            )
+            curve = _search(asked, measure, question.target, design.threshold or 0, largest)
         ends = (_crossing(curve, which, question.target) for which in ("estimate", "high", "low"))
         return AtSize(size, asked, Estimate(*ends), curve)
 
@@ -192,10 +211,9 @@ def measure_power(
     study: Summary | None = None,
 ) -> Power:
     start, run = time.perf_counter(), _Run(method, question, watcher)
-    if simulation.kind in RATIO_KINDS and question.effect > LARGEST_LOG2:
-        raise InputError(
-            f"For {simulation.kind}, --effect is a log2 fold change of at most {LARGEST_LOG2}."
-        )
+    design = simulation.plan.design
+    if (ratio := ratio_of(simulation.kind, design)) and question.effect > LARGEST_LOG2:
+        raise InputError(f"For this study, --effect is a {ratio} of at most {LARGEST_LOG2}.")
     families = [Simulated(simulation, n, question.changed, question.effect) for n in question.sizes]
     sizes = tuple(
         run.at_size(size, Stream(family, settings, device, batch))

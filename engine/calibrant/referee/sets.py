@@ -44,13 +44,15 @@ def _evidence(stream: Stream, runner: Runner) -> Floats:
     return np.asarray(np.minimum(-log_p, _MOST_EVIDENCE).sum(axis=1) / max(log_p.shape[1], 1))
 
 
-def as_promised(stream: Stream, runner: Runner) -> Stream:
-    """The stream whose truth is that of the null hypothesis which the method tests."""
-    if not (study := stream.study).sets:
-        return stream
+def is_competitive(stream: Stream, runner: Runner) -> bool:
     alone, amid = _evidence(stream, runner)
     # Most of the evidence is lost; or there was little, and no more than chance gives is left.
-    if amid >= 0.5 * alone and amid >= min(0.8 * alone, 1.25):
+    return bool(amid < 0.5 * alone or amid < min(0.8 * alone, 1.25))
+
+
+def as_promised(stream: Stream, runner: Runner) -> Stream:
+    """The stream whose truth is that of the null hypothesis which the method tests."""
+    if not (study := stream.study).sets or not is_competitive(stream, runner):
         return stream
     nulls = family_of(replace(study, design=replace(study.design, competitive=True)))
     return Stream(nulls, stream.settings, stream.device, stream.driver.batch, stream.own)

@@ -10,10 +10,15 @@ from rich.console import Group, RenderableType
 from calibrant.core.gate import TOLERANCE
 from calibrant.core.intervals import Estimate
 from calibrant.grids.result import Bench
+from calibrant.referee.hypothesis import null_hypothesis
 from calibrant.report import power, terminal, words
 
 AXES = {"size": "Size", "effect": "Effect", "level": "Level"}
 _UNSET = {"size": "all", "effect": "matched"}
+_PARTS = (
+    " A family of contrasts promises its rate over all parts together, and a list for each stratum "
+    "promises its own."
+)
 
 
 def measures(bench: Bench) -> dict[str, str]:
@@ -39,22 +44,32 @@ def setting(rows: pd.DataFrame, axes: list[str]) -> str:
 
 
 def sections(bench: Bench) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The title and the rows of each scenario under each of its nulls."""
-    for (scenario, null), rows in bench.table.groupby(["scenario", "null"], sort=False):
+    """The title and the rows of each scenario under each of its nulls, and of each part."""
+    table = bench.table.assign(part=bench.table.get("part", ""))
+    divided = set(table.loc[table["part"] != "", "scenario"])
+    for (scenario, null, part), rows in table.groupby(["scenario", "null", "part"], sort=False):
+        where = f", {part or 'all parts together'}" * (scenario in divided)
         fixed = setting(rows, [axis for axis in AXES if axis not in swept(rows)])
-        yield f"{scenario}, {words.null(null)}" + (f" ({fixed})" if fixed else ""), rows
+        yield f"{scenario}, {words.null(null)}{where}" + (f" ({fixed})" if fixed else ""), rows
+
+
+def _cells(bench: Bench) -> pd.DataFrame:
+    """The rows of whole cells. A cell's is `marked` if it or any of its parts is inflated."""
+    table = bench.table
+    whole = table["part"] == "" if "part" in table else table["replicates"] > 0
+    return table.assign(marked=inflated(table).groupby(whole.cumsum()).transform("any"))[whole]
 
 
 def headline(bench: Bench) -> str:
-    table = bench.table
+    table = _cells(bench)
     methods, scenarios = (words.counted(table[n].nunique(), n) for n in ("method", "scenario"))
     cells, replicates = words.counted(len(table), "cell"), f"{bench.replicates:,} replicates"
     return f"{methods} in {scenarios}: {cells} of {replicates}."
 
 
 def cautions(bench: Bench) -> Iterator[str]:
-    for name, rows in bench.table.groupby("method", sort=False):
-        if count := int(inflated(rows).sum()):
+    for name, rows in _cells(bench).groupby("method", sort=False):
+        if count := int(rows["marked"].sum()):
             yield (
                 f"{name}: the {words.loss(bench.claim).lower()} is above {TOLERANCE:g} times the "
                 f"level in {count:,} of {words.counted(len(rows), 'cell')}, marked *. Its power "
@@ -78,7 +93,11 @@ def draws(bench: Bench, scenario: str) -> str:
         for each in sizes
         for line in each.draws
     )
-    return " ".join([f"Tested: {words.contrast(sizes[0].study.design)}.", *dict.fromkeys(lines)])
+    design = sizes[0].study.design
+    judged = null_hypothesis(design)
+    tested = f"Tested: {words.contrast(design)}."
+    tested += judged and f" The null hypothesis is that {judged}."
+    return " ".join([tested, *dict.fromkeys(lines)])
 
 
 def _figure(row: Any, name: str, interval: bool) -> str:
@@ -106,7 +125,7 @@ def legend(bench: Bench) -> str:
         "effects, in log2 for counts. Coverage is the share of those effects that lie within the "
         "method's interval; a script gives the same interval at every level. Size is in units per "
         "group. The intervals shown are 95%, and cover Monte Carlo error only."
-    )
+    ) + _PARTS * ("part" in bench.table)
 
 
 def render(bench: Bench) -> RenderableType:

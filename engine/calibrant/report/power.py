@@ -7,10 +7,11 @@ from rich.console import Group, RenderableType
 
 from calibrant.claims import CLAIMS
 from calibrant.core.intervals import Estimate
-from calibrant.referee.power import AtSize, Power
+from calibrant.referee.hypothesis import null_hypothesis
+from calibrant.referee.power import AtSize, Power, ratio_of
 from calibrant.report import terminal, words
+from calibrant.simulate.plan import counted
 from calibrant.simulate.simulation import parameter_words
-from calibrant.study.study import RATIO_KINDS
 
 LIMIT = (
     "These figures hold for the model. They are no certificate: `calibrant check` measures the "
@@ -19,7 +20,12 @@ LIMIT = (
 
 
 def scale(power: Power) -> str:
-    return "log2 fold change" if power.kind in RATIO_KINDS else "difference"
+    return ratio_of(power.kind, power.study.design if power.study else None) or "difference"
+
+
+def per(power: Power) -> str:
+    """What a size counts."""
+    return counted(power.study.design if power.study else None)
 
 
 def bound(power: Power) -> float:
@@ -35,17 +41,17 @@ def headline(power: Power) -> str:
     goal = f"{words.rate(question.target)} power for a {scale(power)} of {question.effect:g}"
     enough = [at for at in power.sizes if at.asked.power.estimate >= question.target]
     if sound := [at.size for at in enough if not _inflated(power, at)]:
-        return f"{name} reaches {goal} with {min(sound)} per group."
+        return f"{name} reaches {goal} with {min(sound)} {per(power)}."
     if enough:
         return f"{name} reaches {goal} only with too many false discoveries."
-    return f"{name} does not reach {goal} with up to {max(question.sizes)} per group."
+    return f"{name} does not reach {goal} with up to {max(question.sizes)} {per(power)}."
 
 
 def cautions(power: Power) -> Iterator[str]:
     if sizes := [str(at.size) for at in power.sizes if _inflated(power, at)]:
         yield (
-            f"With {', '.join(sizes)} per group the {words.loss(power.settings.claim).lower()} is "
-            f"above {words.rate(bound(power))}, so that power is bought with false discoveries."
+            f"With {', '.join(sizes)} {per(power)} the {words.loss(power.settings.claim).lower()} "
+            f"is above {words.rate(bound(power))}, so that power is bought with false discoveries."
         )
     if failed := sum(each.failed for at in power.sizes for each in at.curve):
         yield f"{words.counted(failed, 'run')} failed, and found nothing.\n{power.failure}"
@@ -74,12 +80,15 @@ def table(power: Power) -> list[tuple[str, ...]]:
         (str(at.size), rate(at.asked.power), rate(at.asked.error), _effect(at, target))
         for at in power.sizes
     )
-    return [("Per group", "Power", words.loss(power.settings.claim), "Detectable effect"), *rows]
+    return [
+        (per(power).capitalize(), "Power", words.loss(power.settings.claim), "Detectable effect"),
+        *rows,
+    ]
 
 
 def legend(power: Power) -> str:
-    question = power.question
-    return (
+    question, judged = power.question, null_hypothesis(power.study.design) if power.study else ""
+    return (judged and f"The null hypothesis is that {judged}. ") + (
         f"Power is the share of the planted effects found, at a {words.promise(power.settings)}, "
         f"over {words.counted(question.replicates, 'replicate')}. The detectable effect is the "
         f"{scale(power)} at which power reaches {words.rate(question.target)}. Intervals are 95%, "

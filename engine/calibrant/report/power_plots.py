@@ -8,7 +8,7 @@ from matplotlib.ticker import NullFormatter
 
 from calibrant.referee.power import Power
 from calibrant.report import plots
-from calibrant.report.power import bound, scale
+from calibrant.report.power import bound, per, scale
 from calibrant.simulate.resemblance import SHARES, Resemblance
 
 
@@ -18,7 +18,7 @@ def curves(axes: Axes, power: Power) -> None:
         points = [(each.effect, *vars(each.power).values()) for each in at.curve]
         effect, estimate, low, high = np.array(points).T
         axes.fill_between(effect, low, high, color=colour, alpha=0.16, linewidth=0)
-        axes.plot(effect, estimate, marker=marker, color=colour, label=f"{at.size} per group")
+        axes.plot(effect, estimate, marker=marker, color=colour, label=f"{at.size} {per(power)}")
     axes.axhline(power.question.target, color=plots.INK, linestyle=":", linewidth=0.9)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}")
@@ -35,7 +35,7 @@ def errors(axes: Axes, power: Power) -> None:
     axes.vlines(places, low, high, color=plots.METHOD)
     axes.plot(places, estimate, "o", color=plots.METHOD, clip_on=False)
     axes.set_xticks(places, [str(at.size) for at in power.sizes])
-    axes.set(xlim=(-0.5, len(places) - 0.5), xlabel="Units per group")
+    axes.set(xlim=(-0.5, len(places) - 0.5), xlabel=f"Size ({per(power)})")
     plots.mark_limits(axes, power.settings.level, bound(power), 1.15 * max(*high, bound(power)))
 
 

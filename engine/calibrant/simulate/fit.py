@@ -86,7 +86,7 @@ def _hidden(residuals: Floats, df: int) -> Floats:
 
 def fit(pooled: Pooled, plan: Plan, rng: np.random.Generator) -> Hierarchical:
     counts, units = pooled.counts, len(plan.x)
-    fixed = np.column_stack([np.ones(units), plan.covariates, plan.x - 0.5])
+    fixed = np.column_stack([np.ones(units), plan.covariates, plan.tested])
     known = fixed.shape[1]
     if (df := units - known) < 1 or np.linalg.matrix_rank(fixed) < known:
         raise InputError(
@@ -122,7 +122,7 @@ def fit(pooled: Pooled, plan: Plan, rng: np.random.Generator) -> Hierarchical:
         coefficients[0] + pooled.cell_offset.mean(),
         np.sqrt(np.maximum(variance - share * cell_noise**2, variance / 10)),
         cell_noise,
-        coefficients[1:-1],
+        coefficients[1 : -plan.tested.shape[1]],
         values[known:-1] * np.sqrt(units / df),
         pooled.depth,
         1 / (1 + np.exp(-found["outliers"])),

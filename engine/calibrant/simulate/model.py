@@ -2,7 +2,8 @@
 
 A model is a NumPyro program `model(layout, effects)` that returns features by samples. `effects`
 holds each feature's true difference between the groups: in log2 for counts, and else on the
-data's scale. Where it is zero, the feature's distribution must not depend on `layout.x`.
+data's scale. Where it is zero, the feature's distribution must not depend on `layout.x`. Only the
+built-in model takes several levels, with a row of `effects` for each but the reference.
 """
 
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from jax.tree_util import Partial
 from calibrant.core.program import Revision
 from calibrant.device import for_one_use
 from calibrant.errors import InputError
+from calibrant.numerics.sums import combine
 from calibrant.simulate.plan import Layout
 
 Generative: TypeAlias = Callable[[Layout, jax.Array], Any]
@@ -69,15 +71,15 @@ class Hierarchical:
             around = Gamma(size**-2, size**-2) if self.counts else Normal(0, size)
             return draw(name, around, count, len(size))
 
-        units, samples = layout.units, len(layout.x)
+        units, samples, features = layout.units, len(layout.x), len(self.base)
         shared = draw("hidden", Normal(), units, len(self.loadings)) @ self.loadings
         shared += self.depth[0] * draw("depth", Normal(), units, 1)
-        outlier = draw("outlier", Bernoulli(self.outliers), units, len(effects))
+        outlier = draw("outlier", Bernoulli(self.outliers), units, features)
         own = (noise("unit", self.noise, units) * jnp.where(outlier, OUTLIER, 1))[layout.unit]
         mean = self.base + layout.covariates @ self.coefficients + shared[layout.unit]
-        mean += (layout.x[:, None] - 0.5) * effects * (log(2) if self.counts else 1)
+        mean += combine(layout.tested, jnp.atleast_2d(effects)) * (log(2) if self.counts else 1)
         if self.donor_noise is not None:
-            mean += draw("donor", Normal(0, self.donor_noise), units, len(effects))[layout.donor]
+            mean += draw("donor", Normal(0, self.donor_noise), units, features)[layout.donor]
         if samples > units:
             mean += self.depth[1] * draw("cell depth", Normal(), samples, 1)
             cell = noise("cell", self.cell_noise, samples)
@@ -103,7 +105,7 @@ def generate(model: Generative, layout: Layout, effects: jax.Array, key: jax.Arr
 
     with _TRACING, seed(rng_seed=key), jax.default_matmul_precision("highest"):
         y = model(layout, effects)
-    wanted = len(effects), len(layout.x)
+    wanted = effects.shape[-1], len(layout.x)
     if (shape := getattr(y, "shape", None)) != wanted:
         raise ValueError(f"it must return features by samples, {wanted}, and returned {shape}")
     return jnp.asarray(y, jnp.float32).T
@@ -112,8 +114,9 @@ def generate(model: Generative, layout: Layout, effects: jax.Array, key: jax.Arr
 def pilot(model: Generative, layout: Layout, features: int, seed: int) -> jax.Array:
     """One matrix with no effects, which also shows that the model keeps the contract."""
     run = for_one_use(generate, (), jnp.empty((len(layout.x), features), bool))
+    effects = jnp.zeros((layout.levels - 1, features) if layout.levels > 2 else features)
     try:
-        y = run(as_argument(model), layout, jnp.zeros(features), key_of(seed))
+        y = run(as_argument(model), layout, effects, key_of(seed))
     except Exception as error:
         raise InputError(f"Cannot run the model as model(layout, effects): {error}") from error
     if not jnp.isfinite(y).all():

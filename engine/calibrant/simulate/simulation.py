@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from calibrant.study import Kind, Study
 from calibrant.study.units import units_of
 
 FEATURES, MOST_CELLS = 2000, 100
+_MANY = 200
+"""Enough units to measure the model's noise within 5%."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,15 @@ class Simulation:
         values = self.example.samples.T.astype(np.int64 if self.example.counts else np.float64)
         values = np.exp2(values) if self.unlogged else values
         return self.plan.of_size(size, pd.DataFrame(values, self.names), self.kind)
+
+    @cached_property
+    def noise(self) -> NDArray[np.floating]:
+        """Each feature's standard deviation between units, on the scale of the model's effects."""
+        plan, rows = self.plan, np.arange(_MANY) % len(self.plan.x)
+        unit = np.repeat(np.arange(_MANY), plan.cells)
+        drawn = _example(self.model, plan, unit, len(self.names), 0)
+        residuals = drawn.residuals(np.column_stack([np.ones(_MANY), plan.covariates[rows]]))
+        return np.asarray(residuals.std(axis=0) / (np.log(2) if drawn.counts else 1))
 
 
 def features_for(study: Study | None, claim: str) -> int:
@@ -107,6 +119,8 @@ def from_study(
     # A child stream, which cannot repeat the numbers of data simulated from the same seed.
     (rng,), varying = np.random.default_rng(seed).spawn(1), np.flatnonzero(study.varying)
     study = contrast_of(study, np.sort(rng.permutation(varying)[:features]))
+    for question in set(study.design.questions) - {"threshold"} if model else ():
+        raise InputError(f"Your own model is of two groups, so it cannot answer --{question}.")
     data, unit = study.data, units_of(study).of_sample
     usual = int(np.median(np.bincount(unit)))
     if cells and cells > 1 and usual == 1:
@@ -136,6 +150,6 @@ def from_study(
     if example.counts != real.counts:
         wanted = "whole numbers from 0 up" if real.counts else "continuous values, as logs"
         raise InputError(f"To stand for these data, the model must return {wanted}.")
-    columns = np.column_stack([np.ones(len(plan.x)), plan.covariates, plan.x])
+    columns = np.column_stack([np.ones(len(plan.x)), plan.covariates, plan.tested])
     alike = resemblance(real, example, columns)
     return Simulation(model, plan, example, data.index, origin, shown, alike, unlogged)

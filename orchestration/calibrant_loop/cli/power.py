@@ -10,9 +10,9 @@ import calibrant
 from calibrant_loop.cli import options, verbs
 
 
-def _sizes(_: click.Context, __: click.Parameter, text: str) -> list[int]:
+def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> list[int] | None:
     try:
-        return [int(size) for size in text.split(",")]
+        return None if text is None else [int(size) for size in text.split(",")]
     except ValueError as error:
         raise click.BadParameter(f"'{text}' is not a list such as 3,6,12.") from error
 
@@ -33,11 +33,14 @@ def _model(text: str | None) -> Any:
 
 @click.command()
 @options.study
+@click.option("--by", hidden=True)  # so that it is refused with the reason
 @click.option("--method", multiple=True, help=verbs.METHOD_HELP)
 @click.option("--command", multiple=True, help=verbs.COMMAND_HELP)
 @options.outside
-@click.option("--sizes", default="3,6,12", callback=_sizes, show_default=True, help="Per group.")
-@click.option("--effect", default=1.0, show_default=True, help="In log2 for counts.")
+@click.option(
+    "--sizes", callback=_sizes, help="Per group: 3,6,12. With --event, 50,100,200 in all."
+)
+@click.option("--effect", type=float, help="In log2 for counts. Default: 1 beyond any --threshold.")
 @click.option("--changed", default=0.1, show_default=True, help="The share with an effect.")
 @click.option("--target", default=0.8, show_default=True, help="The power that is wanted.")
 @click.option("--replicates", default=100, show_default=True, help="Per size.")
