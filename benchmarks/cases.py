@@ -11,7 +11,15 @@ import numpy as np
 import pandas as pd
 
 import calibrant
-from benchmarks.studies import SHARED, golub_survival, public, t_cells, with_modules, yeast_3v3
+from benchmarks.studies import (
+    SHARED,
+    golub_lineages,
+    golub_survival,
+    public,
+    t_cells,
+    with_modules,
+    yeast_3v3,
+)
 from calibrant.methods.batched import Model
 from calibrant.methods.classical import student
 from calibrant.methods.protocol import Method
@@ -81,6 +89,11 @@ STUDIES: dict[str, Callable[[], Study]] = {
     "pbmc3k T cells": t_cells,
     "golub": partial(public, "golub", Design("ALL.AML", ignore=GOLUB_OTHERS)),
     "golub, simulated survival": golub_survival,
+    "golub, joint": partial(golub_lineages, joint=True),
+    "golub, three contrasts": partial(golub_lineages, contrast=("T-B", "AML-B", "AML-T")),
+    "pasilla, twofold": partial(
+        public, "pasilla", Design("condition", adjust=("type",), threshold=1)
+    ),
     "mouse_hs1940": partial(
         load, MICE, None, Design("phenotype1"), where={"has_phenotype1": ["yes"]}
     ),
@@ -133,6 +146,11 @@ LARGER = [
     Case("golub", "classify", "CERTIFY", claim="auc"),
     Case("golub, simulated survival", "cox", "CERTIFY"),
     Case("golub, simulated survival", "best-cutpoint", "REVISE", "optimal-cutpoint"),
+    Case("golub, joint", "reference", "CERTIFY"),
+    Case("golub, joint", "smallest-p", "REVISE", "smallest-pairwise"),
+    Case("golub, three contrasts", "reference", "CERTIFY"),
+    Case("pasilla, twofold", "voom", "CERTIFY"),
+    Case("pasilla, twofold", "test-then-cut", "REVISE", "tested-against-zero"),
     Case("mouse_hs1940", "regression", "REVISE", "relatedness"),
     Case("mouse_hs1940", "lmm", "ESCALATE", "undeclared-structure"),
     Case("mouse_hs1940, within sibships", "lmm", "CERTIFY"),

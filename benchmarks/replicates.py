@@ -37,6 +37,12 @@ from calibrant.study import Design, Study, load
 
 IN_R = {"voom": "limma", "edger": "edgeR", "deseq2": "DESeq2"}
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+QUESTIONS = {
+    "": Design("condition"),
+    "joint": Design("arm", joint=True),
+    "contrast": Design("arm", contrast=("sham-control", "treated-control")),
+    "threshold": Design("condition", threshold=1),
+}
 _LONG_CHECK = 2048
 """Replicates per null."""
 
@@ -47,6 +53,12 @@ def stream_of(study: Study) -> Stream:
 
 def tables(features: int, samples: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     return bulk((samples // 2, samples // 2), features)[:2]
+
+
+def asking(question: str, data: pd.DataFrame, sheet: pd.DataFrame) -> Study:
+    """For three groups, every second control is a sham."""
+    sham = (sheet["condition"] == "control") & (np.arange(len(sheet)) % 2 == 1)
+    return load(data, sheet.assign(arm=sheet["condition"].mask(sham, "sham")), QUESTIONS[question])
 
 
 def rate(stream: Stream, method: str, limit: float = 3) -> float:
@@ -78,12 +90,21 @@ def _check(study: tuple[Any, Any], method: str) -> int:
 
 
 def in_r(study: Study, method: str) -> float:
-    """Fits a second of a model with the two groups alone."""
+    """Fits a second of a model with the groups alone."""
     with TemporaryDirectory() as folder:
         counts = Path(folder) / "counts.csv"
         study.data.iloc[:, np.argsort(study.x, kind="stable")].to_csv(counts)
         script, fits = Path(__file__).with_suffix(".R"), 3 if method == "voom" else 1
-        terms = script, method, counts, device.cores(), fits, int(study.x.sum())
+        asked = (*study.design.questions, "contrast")[0], study.design.threshold or 0
+        terms = (
+            script,
+            method,
+            counts,
+            device.cores(),
+            fits,
+            *asked,
+            *np.bincount(study.x.astype(int)),
+        )
         command = ["Rscript", *map(str, terms)]
         return float(subprocess.check_output(command, env=os.environ | ONE_THREAD))
 
@@ -110,10 +131,12 @@ def edgepython(study: Study) -> float:
         return sum(1 / run.result() for run in runs)
 
 
-def trial(method: str, features: int, samples: int, peers: list[str], whole: int = 0) -> Figures:
+def trial(
+    method: str, features: int, samples: int, peers: list[str], whole: int = 0, question: str = ""
+) -> Figures:
     """With `whole`, also a warm call of `bench` with that many replicates, and one of `check`."""
     given = tables(features, samples)
-    study = load(*given, Design("condition"))
+    study = asking(question, *given)
     figures = ours(rate(stream_of(study), method))
     if whole:
         _bench(given, [method], 2)

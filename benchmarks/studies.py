@@ -73,6 +73,13 @@ def t_cells() -> Study:
     return load(cells[:, cells.X.getnnz(axis=0) >= 10].copy(), None, Design(""))
 
 
+def golub_lineages(**question: Any) -> Study:
+    """Three groups: ALL of B cells, ALL of T cells, and AML."""
+    real = public("golub")
+    lineage = real.sheet["T.B.cell"].astype(object).fillna("AML").str.removesuffix("-cell")
+    return load(real.data, lineage.to_frame("lineage"), Design("lineage", **question))
+
+
 def lifetimes(log_hazard: pd.Series) -> pd.DataFrame:
     """A simulated outcome for each sample, in whole months. About a third are censored."""
     rng, centred = np.random.default_rng(0), log_hazard - log_hazard.mean()

@@ -1,6 +1,7 @@
 """The rows of `benchmarks.speed`: the work, and its targets on a CPU and on one H100."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 
@@ -28,6 +29,11 @@ _IN_R = {
     "voom": [Goal("limma", 10)],
     "deseq2": [Goal("DESeq2", 15)],
     "edger": [Goal("edgeR", 15), Goal("edgepython", 2)],
+}
+_QUESTIONS = {
+    "joint": "100 samples in 3 groups",
+    "contrast": "100 samples in 3 groups, 2 contrasts",
+    "threshold": "100 samples",
 }
 _ON_H100 = {"voom": 5000, "deseq2": 1000, "edger": 1000}
 
@@ -86,6 +92,19 @@ def rows(gpu: bool, toy: bool) -> Iterator[Row]:
                 whole=(8 if toy else 5000) if gpu and samples == 100 else 0,
                 peers=...,
             )
+    for question, (method, peers) in product(_QUESTIONS, _IN_R.items()):
+        yield _row(
+            f"{question}-{method}",
+            f"`{method}` replicates with `--{question}`, {_QUESTIONS[question]}",
+            "/s",
+            "replicates.trial",
+            Goal(None, None) if gpu else Goal(peers[0].peer, 10),
+            method=method,
+            features=features,
+            samples=100,
+            question=question,
+            peers=...,
+        )
     yield _row(
         "cox",
         "`cox` replicates, 100 samples",

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from calibrant.methods import built_in
 from calibrant.methods.batched import Test
-from calibrant.methods.protocol import Draws, Result
+from calibrant.methods.protocol import Draws, Method, Result
+from calibrant.methods.strata import PerStratum
 from calibrant.study import Study
 
 
@@ -96,15 +97,19 @@ class Inflation:
         repeated = self.method.partition("(")[0] == usual and self.study.kind != "genotypes"
         return reference_for(self.study) if general and repeated else usual
 
-    def beside(self, test: Test) -> NDArray[np.float64]:
-        """Log p on draws that convicted it: a row for the method, and then each row of `test`'s.
+    def beside(self, *tests: Test) -> NDArray[np.float64]:
+        """Log p on draws that convicted it: a row for the method, and then one for each test.
 
-        `test` gets its values as the reference does. Features that either leaves out are dropped.
+        A test gets its values as the reference does. Features that any leaves out are dropped.
         """
-        draws, own, _ = self.rerun(lambda same: same)
-        with replace(built_in()["reference"], test=test).prepare(self.study, self.level) as run:
-            rows = np.concatenate([np.asarray(own.log_p)[:, None], run(draws).result.log_p], axis=1)
-        table = np.hstack(list(rows), dtype=np.float64)
+        study, (draws, own, _) = self.study, self.rerun(lambda same: same)
+        rows = [own.log_p]
+        for test in tests:
+            one = replace(built_in()["reference"], test=test)
+            method: Method = PerStratum([one] * len(study.strata)) if study.strata else one
+            with method.prepare(study, self.level) as run:
+                rows.append(run(draws).result.log_p)
+        table = np.array(rows, np.float64).reshape(len(rows), -1)
         return table[:, ~np.isnan(table).any(axis=0)]
 
     def rate_if(self, **design: Any) -> float:

@@ -28,18 +28,17 @@ _ALIKE = 0.8
 """The least rank correlation with the smallest pairwise p-value."""
 
 
-def _rivals(y: jax.Array, model: Model, key: jax.Array) -> Result:
-    """Rows for the F-test, the best of all pairs, and the best of those with the reference."""
-    joint, pairs = pseudobulk(y, model, key), every_pair(partial(pseudobulk, y, key=key), model)
-    least = [jnp.nanmin(each, axis=0) for each in (pairs.log_p, pairs.log_p[: model.tested_df])]
-    return joint._replace(log_p=jnp.stack([joint.log_p, *least]))
+def _least(y: jax.Array, model: Model, key: jax.Array, pairs: int | None = None) -> Result:
+    """Of the first `pairs`, which begin with those of the reference."""
+    each = every_pair(partial(pseudobulk, y, key=key), model)
+    return Result(jnp.nanmin(each.log_p[:pairs], axis=0), each.estimate[0])
 
 
 def explain(inflation: Inflation) -> Finding | None:
     design = inflation.study.design
-    if not design.joint or (levels := len(design.levels or ())) < 3:
+    if not design.joint or design.abundance or (levels := len(design.levels or ())) < 3:
         return None
-    table = inflation.beside(_rivals)
+    table = inflation.beside(pseudobulk, _least, partial(_least, pairs=levels - 1))
     # Among clear effects, p-values differ more by how the variance is estimated than by the test.
     table = table[:, table[1] > np.log(1e-3)]
     likeness = pd.DataFrame(table.T).corr("spearman").to_numpy()[0]

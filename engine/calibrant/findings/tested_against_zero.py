@@ -12,7 +12,6 @@ null="worst.case" in edgeR, or `lfcThreshold` in DESeq2.
 from dataclasses import replace
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from calibrant.findings.finding import Fault, Finding, Remedy
@@ -20,7 +19,6 @@ from calibrant.findings.inflation import Inflation
 from calibrant.methods.batched import Model
 from calibrant.methods.protocol import Result
 from calibrant.methods.pseudobulk import pseudobulk
-from calibrant.methods.questions import beyond
 
 FAULT = Fault("tested-against-zero", "REVISE", turn=45)
 
@@ -29,16 +27,14 @@ _CLEAR = np.log(50)
 """This far below the level, tests of one hypothesis differ by how they estimate the variance."""
 
 
-def _rivals(y: jax.Array, model: Model, key: jax.Array) -> Result:
-    """Rows for the test against zero, and against the threshold."""
-    zero = pseudobulk(y, replace(model, threshold=0.0), key)
-    return zero._replace(log_p=jnp.stack([zero.log_p, beyond(zero, model.threshold).log_p]))
+def _against_zero(y: jax.Array, model: Model, key: jax.Array) -> Result:
+    return pseudobulk(y, replace(model, threshold=0.0), key)
 
 
 def explain(inflation: Inflation) -> Finding | None:
     if not (threshold := inflation.study.design.threshold):
         return None
-    table, level = inflation.beside(_rivals), np.log(inflation.level)
+    table, level = inflation.beside(_against_zero, pseudobulk), np.log(inflation.level)
     # A p-value of one is that of a feature that was cut.
     table = table[:, (table[1] <= level) & (table[2] > level) & (table[0] < 0)]
     own, zero, sound = np.sqrt(-np.maximum(table, level - _CLEAR))
