@@ -1,6 +1,6 @@
 """Is the referee right where nothing looks like its own model?   python -m benchmarks.pairs SET
 
-`unlike` was written alongside the nulls, and `first` and `second` by models that had not seen them.
+`unlike` was written alongside the nulls, and `first` to `third` by models that had not seen them.
 A pair's true rates come from fresh studies, and `calibrant.check` then judges other ones.
 """
 
@@ -19,7 +19,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("set")
     parser.add_argument("--judged", type=int, default=1, help="studies to judge per pair")
-    parser.add_argument("--studies", type=int, default=400, help="studies for the true rates")
+    parser.add_argument("--studies", type=int, help="studies for the true rates")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--only", nargs="+", default=[""], help="parts of the pairs' names")
     given = parser.parse_args()

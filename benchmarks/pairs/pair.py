@@ -5,24 +5,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 from scipy.stats import false_discovery_control
 
 LEVEL = 0.05
 
+Data = pd.DataFrame | AnnData
+
 
 class Pair(NamedTuple):
     name: str
-    study: Callable[[np.random.Generator], tuple[pd.DataFrame, pd.DataFrame, np.ndarray]]
+    study: Callable[[np.random.Generator], tuple[Data, pd.DataFrame | None, np.ndarray]]
     """A fresh study: features by samples, the sheet, and which features truly change.
 
-    If the hypotheses are not the features, the last is a Series with the index of a result.
+    An AnnData holds its own sheet. If the hypotheses are not the features, the last is a Series
+    with the index of a result.
     """
-    method: Callable[[pd.DataFrame, pd.DataFrame], pd.Series | pd.DataFrame]
+    method: Callable[[Data, pd.DataFrame], pd.Series | pd.DataFrame]
     """`analyze(data, samples)`: p-values by feature, or a table with `pvalue` and maybe `padj`."""
     options: dict[str, Any]
     """The design, as `calibrant.check` takes it."""
     built_in: str | None = None
     """The same method as one of Calibrant's own, to be judged too."""
+    studies: int = 400
+    """How many fresh studies measure the true rates."""
 
 
 class Rates(NamedTuple):
@@ -46,11 +52,14 @@ def errors(result: pd.Series | pd.DataFrame, changed: pd.Series) -> tuple[float,
     return np.mean(p[null] <= LEVEL), np.sum(listed & null) / max(listed.sum(), 1)
 
 
-def true_rates(pair: Pair, studies: int = 400) -> Rates:
+def true_rates(pair: Pair, studies: int | None = None) -> Rates:
     """From fresh studies, none of which the referee judges."""
     found = []
-    for index in range(studies):
+    for index in range(studies or pair.studies):
         data, samples, changed = pair.study(np.random.default_rng([1, index]))
-        truth = changed if isinstance(changed, pd.Series) else pd.Series(changed, data.index)
+        samples, ids = (
+            (data.obs, data.var_names) if isinstance(data, AnnData) else (samples, data.index)
+        )
+        truth = changed if isinstance(changed, pd.Series) else pd.Series(changed, ids)
         found.append(errors(pair.method(data, samples), truth))
     return Rates(*np.nanmean(found, axis=0))
