@@ -72,7 +72,14 @@ PAIRS = [
     Pair(
         "Cell types; adjusted over all types", _shifted, partial(per_type, together=True), BY_TYPE
     ),
-    Pair("Cell types; per-cell tests", study, partial(per_type, test=of_cells), BY_TYPE, "t"),
+    # With larger effects, scaling cells by their totals would be a second fault.
+    Pair(
+        "Cell types; per-cell tests",
+        partial(study, effect=0.4),
+        partial(per_type, test=of_cells),
+        BY_TYPE,
+        "t",
+    ),
     Pair(
         "Cell types; a change in mix, pooled",
         _shifted,
