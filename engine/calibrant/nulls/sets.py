@@ -76,11 +76,13 @@ class Sets(Family):
         self._plans: dict[str, _Plan] = {}
         self._in_no_set = np.setdiff1d(np.arange(len(measurable)), self._sets.members.indices)
 
-    def _directions(self, rng: np.random.Generator, covered: float, rising: float) -> Floats:
-        """Whole sets, each up or down. Any set is left alone half of the time, even a lone one."""
+    def _directions(
+        self, rng: np.random.Generator, covered: float, rising: float, most: float = 0.25
+    ) -> Floats:
+        """Whole sets, each up or down. None is planted more often than `most`, even a lone one."""
         ways, count = np.zeros(len(self._error)), 0
         order = rng.permutation(len(self._sets.sizes))
-        for number in order[: rng.binomial(len(order), 0.5)]:
+        for number in order[: rng.binomial(len(order), most)]:
             members = rng.permutation(self._sets.of(number))
             members = members[ways[members] == 0][: round(_MOST_COVERED * len(ways) + 3) - count]
             ways[members], count = 1 if rng.random() < rising else -1, count + len(members)
@@ -145,10 +147,10 @@ class Sets(Family):
         """One replicate's effects, and the directions of those that belong to planted sets."""
         count = len(self._error)
         if planting == "strong":
-            ways = self._directions(rng, 0.05 * count, 0.5) * (self._strong > 0)
+            ways = self._directions(rng, 0.05 * count, 0.5, most=1) * (self._strong > 0)
             return ways * self._strong, ways
         if planting in (ALONE, EVERYWHERE):
-            inside = np.abs(self._directions(rng, _MOST_COVERED * count, 1))
+            inside = np.abs(self._directions(rng, _MOST_COVERED * count, 1, most=1))
             shares = np.zeros(count), np.ones(count), rng.uniform(-1, 1, count)
             effects = np.choose(rng.choice(3, count, p=[0.35, 0.25, 0.4]), shares)
             effects *= np.where(self._strong, self._strong, 6 * self._error)
