@@ -100,7 +100,7 @@ def with_params(name: str, params: Mapping[str, Any]) -> str:
 def _answering(question: str) -> list[str]:
     from calibrant.methods import built_in
 
-    sound = (each for each in built_in().values() if not each.description.startswith("Flawed"))
+    sound = (each for each in built_in().values() if "flawed" not in each.description.lower())
     return [each.name for each in sound if question in (*each.answers, each.needs)]
 
 
