@@ -62,6 +62,10 @@ def test_a_mistyped_option_gets_its_correction():
         ("If so, add --factor 'my dose'.", "If so, add factor='my dose'."),
         ("Add --where run=b.", "Add where={'run': 'b'}."),
         ("Give either --method or --command.", "Give either `method` or `command`."),
+        (
+            "'a --where b=c' needs --ignore 'a --where b=c'.",
+            "'a --where b=c' needs ignore='a --where b=c'.",
+        ),
         ("Add --resume --max-replicates 800. Or", "Add resume=True, max_replicates=800. Or"),
         ("Give --test 2 --adjust a.b --adjust c.", "Give test='2', adjust=['a.b', 'c']."),
         ("Add --ignore run instead.", "Add ignore='run' instead."),

@@ -19,6 +19,8 @@ Keywords = Mapping[str, Takes]
 _RENAMED = {"set": "parameters"}
 _LISTS = ("levels", "sizes")
 """Their flags take several values, with commas between them."""
+_TABLES = ("where", "within", "parameters")
+"""Their flags take NAME=VALUE."""
 _PROSE = "and|or|nor|not|to|with|without|instead|too|alone|only|either|is|needs|takes|requires"
 _QUOTED = r"""(?:'[^']*'|"'")+"""
 _WORD = r"[\w@%+=:,./-]*\w"
@@ -29,7 +31,9 @@ _VALUE = (
 )
 """The word after a flag is its value if it is quoted, ends a clause, or is no word of English."""
 _FLAG = re.compile(rf"--([a-z][a-z-]*)(?: ({_VALUE}))?")
-_FLAGS = re.compile(rf"(?<![\w-]){_FLAG.pattern}(?: {_FLAG.pattern})*")
+_NAME = r"(?<!\w)'[^']*'(?!\w)"
+"""A user's own text, which may look like flags."""
+_FLAGS = re.compile(rf"(?P<name>{_NAME})|(?<![\w-]){_FLAG.pattern}(?: {_FLAG.pattern})*")
 
 _caller: ContextVar[Keywords | None] = ContextVar("caller", default=None)
 
@@ -43,7 +47,7 @@ def _value(name: str, takes: Takes, typed: str) -> object:
 
     text = "".join(shlex.split(typed))
     column, equals, levels = text.partition("=")
-    if equals and "(" not in column:  # as it is in a formula, or a method's parameters
+    if equals and name in _TABLES:
         return {column: levels.split(",") if "," in levels else one(levels)}
     return list(map(one, text.split(","))) if name in _LISTS else one(text)
 
@@ -71,7 +75,7 @@ def _arguments(flags: str, keywords: Keywords) -> str:
 
 
 def reworded(message: str, keywords: Keywords) -> str:
-    return _FLAGS.sub(lambda found: _arguments(found[0], keywords), message)
+    return _FLAGS.sub(lambda found: found["name"] or _arguments(found[0], keywords), message)
 
 
 def for_caller(message: str) -> str:

@@ -7,6 +7,8 @@ from importlib import import_module
 
 import numpy as np
 import pytest
+from numpy.random import normal
+from scipy import stats
 
 import calibrant
 from calibrant.runners.workers import local
@@ -79,3 +81,41 @@ def test_an_error_on_a_worker_is_raised_as_it_is_here():
 
     with pytest.raises(KeyError):
         calibrant.estimate(simulate, float, REJECTS, replicates=5000, workers=2)
+
+
+OUTLIER = stats.norm(0, 30)
+VALUE = calibrant.Measure("value", lambda result, truth: result)
+
+
+def test_what_holds_the_global_generator_is_seeded_on_a_worker_too():
+    def rarely(rng):
+        return (OUTLIER.rvs() + normal() if rng.random() < 0.01 else 0.0), None
+
+    alone, shared = (
+        calibrant.estimate(rarely, lambda x: x, VALUE, replicates=2000, workers=count).table
+        for count in (1, 2)
+    )
+    assert alone["se"].item() > 0 and alone.equals(shared)
+
+
+def test_a_generator_that_only_a_rare_branch_uses_is_not_copied_unseen():
+    def run(workers):
+        own = np.random.default_rng(0)
+
+        def rarely(rng):
+            return (own.normal(0, 30) if (u := rng.random()) < 0.002 else u), None
+
+        return calibrant.estimate(rarely, lambda x: x, VALUE, replicates=5000, workers=workers)
+
+    assert run(2).table.equals(run(1).table)
+
+
+def test_a_simulator_may_fill_one_array_again():
+    values = np.zeros(4)
+
+    def refill(rng):
+        values[:] = rng.normal(size=4)
+        return values, None
+
+    found = calibrant.estimate(refill, lambda x: x.mean(), VALUE, replicates=400, workers=1)
+    assert found.table["se"].item() == pytest.approx(0.5 / 20, rel=0.15)

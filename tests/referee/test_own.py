@@ -99,3 +99,12 @@ def test_draws_are_those_that_a_check_judges():
     means = data.T.groupby(samples["condition"], observed=True).mean()
     assert len(taken) == 17 and truth.any()
     np.testing.assert_allclose(result["estimate"], means.iloc[1] - means.iloc[0], atol=1e-4)
+
+
+def test_a_null_that_always_gives_one_draw_convicts_nobody():
+    def seeded(rng, data, samples):
+        labels = np.random.default_rng(0).permutation(samples["condition"])
+        return data, samples.assign(condition=labels), 0
+
+    with pytest.raises(calibrant.InputError, match="the same draw"):
+        check("t", small(kind="continuous"), null=seeded)

@@ -45,12 +45,21 @@ def private(value: T) -> T:
     return deepcopy(value) if changeable and not isinstance(value, jax.Array) else value
 
 
+def _generators() -> list[np.random.BitGenerator]:
+    return [each for each in gc.get_objects() if issubclass(type(each), np.random.BitGenerator)]
+
+
+def own_generators() -> Callable[[], bytes]:
+    """Gives the state of the NumPy generators that exist now, but for the global one."""
+    shared = np.random.get_bit_generator()  # type: ignore[attr-defined]
+    generators = [each for each in _generators() if each is not shared]
+    return lambda: pickle.dumps([each.state for each in generators])
+
+
 @contextmanager
 def watching_generators() -> Iterator[Callable[[], bool]]:
     """Gives a way to ask whether NumPy's generators or Python's have been used, or one was made."""
-    generators = [
-        each for each in gc.get_objects() if issubclass(type(each), np.random.BitGenerator)
-    ]
+    generators = _generators()
 
     def states() -> bytes:
         return pickle.dumps(([each.state for each in generators], random.getstate()))

@@ -27,7 +27,13 @@ from calibrant.core.functions import (
     replicate_keys,
     require_in_range,
 )
-from calibrant.core.host_guards import arrays_in, holds_nan, own_global_randomness, private
+from calibrant.core.host_guards import (
+    arrays_in,
+    holds_nan,
+    own_generators,
+    own_global_randomness,
+    private,
+)
 from calibrant.core.on_device import UntraceableError, pure_program, require_keyed
 from calibrant.core.program import Revision
 from calibrant.core.replicates import Driver, Reader, Replicates, Scored
@@ -38,6 +44,10 @@ from calibrant.numerics.types import Floats
 BLOCK = 32
 """Replicates in a block. A method that raises on all of the first block is taken to be broken."""
 _TO_VARY = 1000
+_KEEPS_STATE = (
+    "The functions keep state between replicates, such as a generator or a list, so they need one "
+    "process. Take random numbers from the argument `rng`."
+)
 
 
 Library = Literal["numpy", "jax"]
@@ -110,21 +120,25 @@ class OnHost:
     def _opened(
         self, expected: object, floating: Any, filters: Any
     ) -> Callable[[range], JobResult]:
+        generators = own_generators()
+        unused = generators()
+
         def piece(indices: range) -> JobResult:
             # A warning that is an error fails a run, so it must be one here too.
             with np.errstate(**floating), warnings.catch_warnings():
                 warnings.filters = [*filters, *warnings.filters]
-                return self.piece(indices)
+                done = self.piece(indices)
+            # A rare branch may first use one at any time. The caller then does the jobs itself.
+            if generators() != unused:
+                raise InputError(_KEEPS_STATE)
+            return done
 
         # Each copy of a generator gives the same numbers, so replicates would not be independent.
         before = self._state()
         if piece(range(1)).seconds < JOB_SECONDS:
             piece(range(BLOCK))
         if self._state() != before:
-            raise InputError(
-                "The functions keep state between replicates, such as a generator or a list, so "
-                "they need one process. Take random numbers from the argument `rng`."
-            )
+            raise InputError(_KEEPS_STATE)
         if expected not in (None, (self._witness, self._first)):
             raise InputError("The first replicate has other values in another process.")
         return piece
@@ -150,7 +164,8 @@ class OnHost:
         draws = []
         for index in range(first, first + size):
             self._seed([*self._words, index, 2])
-            draws.append(self._study.draw(self._source(library, index, 0), self._own_params()))
+            drawn = self._study.draw(self._source(library, index, 0), self._own_params())
+            draws.append(tuple(map(private, drawn)))  # it may fill the same array again
         return draws
 
     def _batched_simulator(self) -> Callable[[int, int], list[Any]]:
@@ -189,13 +204,14 @@ class OnHost:
                 continue
             if pickle.dumps(once) != pickle.dumps(again):
                 raise InputError(
-                    f"'{name}' gives other draws each time, so no result could be reproduced. Take "
-                    "its random numbers from its first argument, which is a NumPy generator."
+                    f"'{name}' gives other draws each time, so no result could be reproduced. Keep "
+                    "no state in it, and change no outside array. In Python, take its random "
+                    "numbers from its first argument, which is a NumPy generator."
                 )
             if all(pickle.dumps(draws(at, 1)) == pickle.dumps(once[:1]) for at in range(_TO_VARY)):
                 raise InputError(
-                    f"'{name}' gives the same draw in each of {_TO_VARY:,} replicates. Take its "
-                    "random numbers from its first argument, and set no seed inside it."
+                    f"'{name}' gives the same draw in each of {_TO_VARY:,} replicates. Set no "
+                    "seed inside it. In Python, take its random numbers from its first argument."
                 )
             return draws
         tries = "".join(f"\nGiven {given}: {_said(error)}" for given, error in causes.items())

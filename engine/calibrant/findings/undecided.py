@@ -26,8 +26,8 @@ def _with_budget(message: str, runs: int, needed: float) -> Finding:
         outlook, budget = "A larger budget should decide:", int(step * ceil(wanted / step))
     return FAULT(
         message,
-        f"{outlook} keep --out and add --resume --max-replicates {budget}. Or use a method with "
-        "more margin.",
+        f"{outlook} add --max-replicates {budget}. If the run was saved, keep --out and add "
+        "--resume. Or use a method with more margin.",
         Remedy(max_replicates=budget),
     )
 

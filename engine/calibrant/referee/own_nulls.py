@@ -15,6 +15,8 @@ from calibrant.methods.protocol import Draws
 from calibrant.numerics.types import Floats
 from calibrant.study import Study
 
+_TO_VARY = 100
+
 
 def _matrix(study: Study, data: Any) -> Floats:
     real = study.data
@@ -75,6 +77,15 @@ class OwnNull:
             raise InputError(
                 f"Your own null '{self.name}' needs a dense matrix of counts or values. For cells "
                 "or genotypes, write the study as a simulator for calibrant.certify."
+            )
+        drawn = (
+            b"".join(part.tobytes() for part in self._one(study, [at])) for at in range(_TO_VARY)
+        )
+        first = next(drawn)
+        if all(each == first for each in drawn):
+            raise InputError(
+                f"Your own null '{self.name}' gives the same draw each of {_TO_VARY} times. Take "
+                "its random numbers from its first argument, and set no seed inside it."
             )
 
     def _one(self, study: Study, seed: list[int]) -> tuple[Floats, Floats, Floats]:

@@ -10,6 +10,8 @@ from typing import Any
 import cloudpickle
 from distributed import Reschedule, SchedulerPlugin, Status, WorkerPlugin, get_worker
 
+from calibrant.runners.workers.function import by_name
+
 Opener = Callable[[], AbstractContextManager[Callable[[Any], Any]]]
 
 _GRACE_SECONDS = 1
@@ -19,7 +21,7 @@ class Service(WorkerPlugin):  # type: ignore[misc]
     """It is opened by its first task: that is slow, and would hold up the worker's heartbeat."""
 
     def __init__(self, opener: Opener) -> None:
-        self._pickled = cloudpickle.dumps(opener)
+        self._pickled = by_name(opener)
 
     def setup(self, worker: Any) -> None:
         self._lock, self._stack = threading.Lock(), ExitStack()

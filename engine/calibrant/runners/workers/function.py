@@ -4,17 +4,20 @@ import hashlib
 import inspect
 import io
 import pickle
+import random
 import site
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 from uuid import uuid4
 
 import cloudpickle
+import numpy as np
 
 from calibrant.errors import InputError
 from calibrant.methods.protocol import Identity
@@ -23,6 +26,8 @@ from calibrant.runners.workers.method import Form
 from calibrant.runners.workers.project import Project, absolute
 from calibrant.runners.workers.task import Task
 from calibrant.study import Study
+
+_GLOBAL_GENERATOR = attrgetter("random.__self__")
 
 
 def _own_file(module: Any) -> Path | None:
@@ -44,6 +49,16 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.modules.add(value)
         elif isinstance(value, FunctionType | type):
             self.modules.add(sys.modules.get(value.__module__))
+
+    def reducer_override(self, value: Any) -> Any:
+        """What holds a global generator, as SciPy's distributions do, gets the worker's own.
+
+        A copy would never be seeded, and would give every worker the same numbers.
+        """
+        for module in (np.random, random):
+            if value is _GLOBAL_GENERATOR(module):
+                return _GLOBAL_GENERATOR, (module,)
+        return super().reducer_override(value)
 
 
 UNPICKLABLE = pickle.PicklingError, TypeError, ValueError, RuntimeError
@@ -69,6 +84,11 @@ def _pickled(function: Callable[..., Any], module: Any) -> tuple[bytes, list[Pat
     code, modules = _dumped(function, {module})
     files = filter(None, map(_own_file, modules - {module}))
     return code, sorted(filter(Path.is_file, files))
+
+
+def by_name(value: Any) -> bytes:
+    """A pickle for a process that can import the user's modules."""
+    return _dumped(value, set())[0]
 
 
 def snapshot(value: Any) -> bytes:

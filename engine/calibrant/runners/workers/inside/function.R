@@ -47,6 +47,7 @@ local(envir = new.env(parent = baseenv()), {
   serve <- function(seed) {
     if (!loaded) {
       setwd(dirname(task[1]))
+      set.seed(0)  # What the file draws as it loads is then the same in every process.
       source(task[1])
       loaded <<- TRUE
     }
