@@ -97,11 +97,15 @@ def with_params(name: str, params: Mapping[str, Any]) -> str:
     return f"{name}({values})" if values else name
 
 
-def _answering(question: str) -> list[str]:
+def _answering(questions: Sequence[str]) -> list[str]:
     from calibrant.methods import built_in
 
     sound = (each for each in built_in().values() if "flawed" not in each.description.lower())
-    return [each.name for each in sound if question in (*each.answers, each.needs)]
+    return [
+        each.name
+        for each in sound
+        if not each.unanswered(questions) and each.needs in ("", *questions)
+    ]
 
 
 @dataclass(frozen=True)
@@ -161,14 +165,17 @@ class DeviceMethod:
                 raise InputError(f"'{name}' takes a value like {usual!r}, not {value!r}.")
         return replace(self, params={**self.params, **params})
 
+    def unanswered(self, questions: Sequence[str]) -> set[str]:
+        return set(questions) - {*self.answers, self.needs, *_ANY_TEST_ANSWERS}
+
     def misfit_to(self, questions: Sequence[str]) -> str | None:
         """Why the method does not answer these questions."""
         if self.needs and self.needs not in questions:
             return f"needs --{self.needs}"
         if self.one_contrast and "contrast" in questions:
             return "takes one contrast at a time. Give --levels in place of --contrast"
-        for question in set(questions) - {*self.answers, self.needs, *_ANY_TEST_ANSWERS}:
-            return f"does not answer --{question}. Use one of: {some(_answering(question), 12)}"
+        for question in self.unanswered(questions):
+            return f"does not answer --{question}. Use one of: {some(_answering(questions), 12)}"
         return None
 
     def _misfit(self, study: Study) -> str | None:

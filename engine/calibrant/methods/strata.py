@@ -126,7 +126,7 @@ class _Pooled(DeviceMethod):
 METHODS = (
     _Pooled(
         "pseudobulk-pooled",
-        """A fault: one pseudobulk over all the strata, whose result is reported for each. A change
+        """Flawed: one pseudobulk over all the strata, whose result is reported for each. A change
         in their mix passes for a change within them.""",
         pseudobulk,
         by_unit=True,
