@@ -85,7 +85,8 @@ def lifetimes(log_hazard: pd.Series) -> pd.DataFrame:
     rng, centred = np.random.default_rng(0), log_hazard - log_hazard.mean()
     lifetime = 24 * rng.exponential(size=len(centred)) / np.exp(centred.astype(float))
     limit = rng.uniform(6, 60, len(centred))
-    return pd.DataFrame({"time": np.ceil(lifetime.clip(upper=limit)), "status": lifetime <= limit})
+    status = (lifetime <= limit).astype(int)
+    return pd.DataFrame({"time": np.ceil(lifetime.clip(upper=limit)), "status": status})
 
 
 def golub_survival() -> Study:
