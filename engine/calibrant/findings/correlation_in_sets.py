@@ -21,6 +21,8 @@ from calibrant.study.set_scores import variance_inflation
 FAULT = Fault("correlation-in-sets", "REVISE", turn=65)
 
 _LEAST_INFLATION = 1.2
+_REPLICATES = 64
+"""Random sets hold no true discovery, so one false one is a replicate's whole loss."""
 
 
 def _dealt(study: Study) -> Study:
@@ -36,7 +38,7 @@ def explain(inflation: Inflation) -> Finding | None:
     study = inflation.study
     if not study.sets or (factor := variance_inflation(study).mean()) < _LEAST_INFLATION:
         return None
-    if not inflation.cured_at(rate := inflation.rate_under(_dealt(study))):
+    if not inflation.cured_at(rate := inflation.rate_under(_dealt(study), _REPLICATES)):
         return None
     return FAULT(
         f"{inflation.statement} It would be {percent(rate)} if the sets held random features, so "

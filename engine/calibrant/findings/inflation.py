@@ -69,8 +69,11 @@ class Inflation:
     """Whether the method is known to add up each unit's samples."""
     follows_design: bool
     """Whether the method is known to fit the declared adjustments."""
-    rate_under: Callable[[Study], float]
-    """The same rate, of the same method, if the data had arisen by another design."""
+    rate_under: Callable[..., float]
+    """The same rate, of the same method, if the data had arisen by another design.
+
+    It takes that study, and perhaps the fewest replicates to go by.
+    """
     rerun: Callable[[Callable[[Draws], Draws]], tuple[Draws, Result, Result]]
     """A batch of the draws that convicted it, and its results on them before and after a change."""
     curved: tuple[str, ...] = ()

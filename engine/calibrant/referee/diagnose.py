@@ -34,9 +34,9 @@ def _inflation(gate: Gate[Scenario], trial: Trial, method: Method, observed: Obs
     stream, scenario = trial.stream, gate.scenario
     study, settings = stream.study, stream.settings
 
-    def rate_under(study: Study) -> float:
+    def rate_under(study: Study, least: int = 0) -> float:
         other = trial.under(study)
-        count = max(min(gate.decided_at, 256), 2 * trial.least)
+        count = max(min(gate.decided_at, 256), 2 * trial.least, least)
         other.extend(scenario, min(count, settings.budget))
         return other.gate(gate.loss, scenario).estimate
 
