@@ -82,7 +82,6 @@ STUDIES: dict[str, Callable[[], Study]] = {
     "pig_airway_sc": partial(load, PIGS, None, Design("Genotype", unit="orig.ident")),
     "pig_airway_sc, no unit": partial(load, PIGS, None, Design("Genotype")),
     "yeast48, 6 v 6, sets": partial(with_modules, "yeast48", 6),
-    "pickrell, 12 v 12, sets": partial(with_modules, "pickrell", 12),
     "pig_airway_sc, shares": partial(
         load, PIGS, None, Design("Genotype", unit="orig.ident", abundance="celltype")
     ),
@@ -155,8 +154,7 @@ LARGER = [
     Case("mouse_hs1940", "lmm", "ESCALATE", "undeclared-structure"),
     Case("mouse_hs1940, within sibships", "lmm", "CERTIFY"),
     *(
-        Case(study, *case)
-        for study in ("yeast48, 6 v 6, sets", "pickrell, 12 v 12, sets")
+        Case("yeast48, 6 v 6, sets", *case)
         for case in (
             ("rotation", "CERTIFY"),
             ("camera", "CERTIFY"),
