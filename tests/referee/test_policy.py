@@ -13,6 +13,8 @@ from calibrant.referee.own import NOTHING
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario
 from calibrant.referee.trial import Trial
+from calibrant.study import Design, load
+from tests.support import small
 
 NULLS = "relabelled", "labels-kept"
 
@@ -32,9 +34,10 @@ def trial(fdr, failing=()):
 
     stream = SimpleNamespace(
         settings=Settings(max_replicates=1000),
-        study=SimpleNamespace(sheet=range(12), varying=np.ones(100)),
+        study=load(*small(), Design("condition")),
         names=NULLS,
         own=NOTHING,
+        dtype=OUTCOME,
         operating=lambda planting: [Scenario(null, planting) for null in NULLS],
         reader=reader,
     )

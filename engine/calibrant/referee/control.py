@@ -8,6 +8,8 @@ from calibrant.referee.trial import Trial
 
 _TO_COMPARE = 512
 """Enough replicates for the two rates' bounds to be close to the rates."""
+_CHEAPER = 16
+"""How many replicates of the reference are worth one more of the method."""
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,18 @@ def _confirm(gate: Gate[Scenario], trial: Trial, reference: Trial) -> Ruling:
         return sound.status == "pass" or gate.low > max(TOLERANCE * sound.high, gate.bound)
 
     most = min(_TO_COMPARE, settings.budget)
-    while not stands() and reference.step(
-        scenario, most if sound.status == "fail" else settings.budget
-    ):
-        pass
-    while not stands() and gate.estimate > TOLERANCE * sound.high and trial.step(scenario, most):
-        pass
+
+    def run_method() -> bool:
+        """That helps only if its estimate is already clear of the reference's rate."""
+        return gate.estimate > TOLERANCE * sound.high and trial.step(scenario, most)
+
+    def run_reference() -> bool:
+        return reference.step(scenario, most if sound.status == "fail" else settings.budget)
+
+    while not stands():
+        far_ahead = sound.replicates > _CHEAPER * gate.replicates
+        if not ((far_ahead and run_method()) or run_reference() or run_method()):
+            break
     return Ruling(gate, sound, stands())
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from dataclasses import replace
 from math import floor, isnan, log10
 
 import pandas as pd
@@ -86,6 +87,8 @@ def contrast(design: Design) -> str:
     """What an estimate is the effect of, and in which direction."""
     if not design.test:
         return "groups that the method finds itself"
+    if design.by:
+        return f"{contrast(replace(design, by=None))}, within each {design.by}"
     if design.interaction and design.joint:
         return f"any interaction of {' and '.join(design.interaction)}"
     if design.interaction and design.levels:
