@@ -96,3 +96,12 @@ def test_samples_are_pooled_alike_into_few_units_and_many(units):
     groups = pd.DataFrame(y).groupby(unit)
     sums, means = jax.jit(lambda y: (pooling.pool(y, True), pooling.pool(y, False)))(y)
     np.testing.assert_allclose([sums, means], [groups.sum(), groups.mean()], rtol=1e-3)
+
+
+def test_a_method_that_fits_units_follows_its_formula():
+    data, samples = small(kind="continuous")
+    samples = samples.assign(age=np.random.default_rng(0).normal(size=len(samples)))
+    declared, plain = (load(data, samples, Design("condition", adjust=a)) for a in (("age",), ()))
+    found = run_once(resolve("reference", "~ age + condition"), plain)
+    expected = run_once(resolve("reference"), declared)
+    np.testing.assert_allclose(found.log_p, expected.log_p, atol=1e-3)

@@ -8,7 +8,7 @@ import pytest
 from calibrant import device
 from calibrant.claims.outcome import OUTCOME
 from calibrant.core.replicates import Driver, Reader, Replicates, Scored
-from calibrant.referee.control import rule
+from calibrant.referee.control import first_obstacle
 from calibrant.referee.own import NOTHING
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario
@@ -44,13 +44,13 @@ def trial(fdr, failing=()):
     return Trial(stream, SimpleNamespace(workers=None), "matched")
 
 
-def ruling_on(method, reference):
-    return rule(method.gates, method, reference, 1000)
+def obstacle_on(method, reference):
+    return first_obstacle(method.gates, method, reference, 1000)
 
 
 def test_a_sound_method_needs_no_reference():
     reference = trial(0.5)
-    assert ruling_on(trial(0.04), reference) is None and reference.replicates == 0
+    assert obstacle_on(trial(0.04), reference) is None and reference.replicates == 0
 
 
 @pytest.mark.parametrize(
@@ -63,11 +63,11 @@ def test_a_sound_method_needs_no_reference():
     ],
 )
 def test_a_failed_gate_convicts_only_against_a_better_reference(fdr, reference, status, convicted):
-    ruling = ruling_on(trial(fdr), trial(reference))
-    assert (ruling.gate.loss.name, ruling.gate.scenario.null) == ("fdr", "labels-kept")
-    assert (ruling.gate.status, ruling.convicted) == (status, convicted)
+    obstacle = obstacle_on(trial(fdr), trial(reference))
+    assert (obstacle.gate.loss.name, obstacle.gate.scenario.null) == ("fdr", "labels-kept")
+    assert (obstacle.gate.status, obstacle.convicted) == (status, convicted)
 
 
 def test_failing_in_one_null_convicts_whatever_the_reference_does():
-    ruling = ruling_on(trial(0.04, failing=["labels-kept"]), trial(0.04, failing=NULLS))
-    assert (ruling.gate.loss.name, ruling.convicted) == ("failures", True)
+    obstacle = obstacle_on(trial(0.04, failing=["labels-kept"]), trial(0.04, failing=NULLS))
+    assert (obstacle.gate.loss.name, obstacle.convicted) == ("failures", True)

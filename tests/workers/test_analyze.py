@@ -180,11 +180,11 @@ def test_an_anndata_arrives_with_the_draw_and_nothing_of_the_real_matrix():
 @pytest.mark.parametrize(
     ("method", "options", "message"),
     [
-        (None, {}, "either --method or --command"),
-        ("a.py", {"command": "tool"}, "either --method or --command"),
+        (None, {}, "either `method` or `command`"),
+        ("a.py", {"command": "tool"}, "either `method` or `command`"),
         ("absent.py", {}, "Cannot read .*absent.py"),
         ("a.jl", {}, "not a .py or .R script"),
-        ("a.py", {}, "defines no function analyze.*--writes"),
+        ("a.py", {}, "defines no function analyze.*writes"),
         ("a.py", {"timeout": 0}, "positive number of seconds"),
         ("a.py", {"workers": 0}, "at least 1"),
         ("a.py", {"sandbox": "dokker"}, "Did you mean 'docker'"),

@@ -16,7 +16,7 @@ from calibrant.core.measures import Loss
 from calibrant.errors import InputError, unknown
 from calibrant.evidence.multiplicity import Correction
 from calibrant.methods.protocol import Method
-from calibrant.referee.hearing import Watcher
+from calibrant.referee.assessment import Watcher
 from calibrant.referee.own import Own, is_own
 from calibrant.referee.settings import Settings
 from calibrant.referee.summary import summarise

@@ -25,7 +25,7 @@ from calibrant.core.measures import Loss, Measure
 from calibrant.errors import InputError
 from calibrant.grids import fingerprints
 from calibrant.methods.batched import with_params
-from calibrant.referee.hearing import Watcher
+from calibrant.referee.assessment import Watcher
 from calibrant.referee.power import require_whole
 from calibrant.referee.settings import Settings
 from calibrant.referee.studies import Certification, Estimates, gate_table, reason_for

@@ -98,7 +98,8 @@ def _cause(inflation: Inflation) -> tuple[str, str, str]:
     """What the evidence points to, the fix, and a built-in method that applies it."""
     study, sound = inflation.study, inflation.sound_method
     tied = inflation.null != RELABELLED and inflation.per_test.get(RELABELLED, 0) <= TOLERANCE
-    if tied and study.design.levels and (found := _tied_to_groups(inflation)):
+    groups = study.design.levels and not study.design.interaction  # whose levels are no groups
+    if tied and groups and (found := _tied_to_groups(inflation)):
         return found
     if tied and study.design.event:
         cause = " Only draws that keep this study's own times and events show it."

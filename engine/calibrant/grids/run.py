@@ -21,7 +21,7 @@ from calibrant.grids.schema import Grid
 from calibrant.grids.work import Job, Piece, Work, any_failure
 from calibrant.methods.custom import as_run_on
 from calibrant.methods.protocol import Identity
-from calibrant.referee.hearing import Watcher
+from calibrant.referee.assessment import Watcher
 from calibrant.referee.own import Own, require_free
 from calibrant.referee.sets import is_competitive
 from calibrant.referee.settings import Settings

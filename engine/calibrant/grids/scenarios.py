@@ -20,7 +20,7 @@ from calibrant.methods.defined import defined, file_of
 from calibrant.nulls import family_of, signal
 from calibrant.nulls.family import Family
 from calibrant.nulls.simulated import Simulated, null_named
-from calibrant.referee.hearing import critique
+from calibrant.referee.assessment import critique
 from calibrant.referee.own import Own, is_own
 from calibrant.referee.own_nulls import OwnNull
 from calibrant.referee.power import LARGEST_LOG2, Question, ratio_of

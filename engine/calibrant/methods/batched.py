@@ -214,7 +214,7 @@ class DeviceMethod:
         test = self.bound(model)
         if not (study.sparse and self.condenser):
             return DeviceRunner(test, model, study)
-        model = replace(model, pooling=pooling_of(pools_of(study)))
+        model = replace(model, pooling=pooling_of(pools_of(study, self.formula)))
         return DeviceRunner(test, model, study, condense=self.condenser(study))
 
     @contextmanager

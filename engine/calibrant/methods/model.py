@@ -130,7 +130,7 @@ def model_of(study: Study, level: float, formula: str | None = None) -> Model:
     fixed, design = covariates(study, formula), study.design
     unit, levels = design.unit, design.levels or ()
     sizes = (int(np.sum(study.x[study.compared] == at)) for at in range(len(levels)))
-    units = units_of(study)
+    units = units_of(study, formula)
     views = (fixed, study.tested), (units.covariates, units.tested)
     return Model(
         x=jax.device_put(study.x),

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from calibrant.methods.protocol import Method
-from calibrant.referee.hearing import Watcher
+from calibrant.referee.assessment import Watcher
 from calibrant.referee.referee import Referee
 from calibrant.referee.summary import curves
 from calibrant.referee.verdict import Curves, Progress, Verdict

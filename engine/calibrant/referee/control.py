@@ -13,7 +13,7 @@ _CHEAPER = 16
 
 
 @dataclass(frozen=True)
-class Ruling:
+class Obstacle:
     """A gate that stood in the way of a certificate."""
 
     gate: Gate[Scenario]
@@ -21,7 +21,7 @@ class Ruling:
     convicted: bool = False
 
 
-def _confirm(gate: Gate[Scenario], trial: Trial, reference: Trial) -> Ruling:
+def _confirm(gate: Gate[Scenario], trial: Trial, reference: Trial) -> Obstacle:
     """A conviction stands if the reference passes on the same draws, or is clearly better."""
     settings, scenario = trial.stream.settings, gate.scenario
     sound = reference.gate(gate.loss, scenario)
@@ -42,25 +42,27 @@ def _confirm(gate: Gate[Scenario], trial: Trial, reference: Trial) -> Ruling:
         far_ahead = sound.replicates > _CHEAPER * gate.replicates
         if not ((far_ahead and run_method()) or run_reference() or run_method()):
             break
-    return Ruling(gate, sound, stands())
+    return Obstacle(gate, sound, stands())
 
 
-def rule(gates: list[Gate[Scenario]], trial: Trial, reference: Trial, most: int) -> Ruling | None:
+def first_obstacle(
+    gates: list[Gate[Scenario]], trial: Trial, reference: Trial, most: int
+) -> Obstacle | None:
     """Run the gates to their end. None if every one passed."""
     # A user's own gate shares its replicates with the others, so may have failed before its turn.
     for gate in (each for each in gates if each in trial.own_gates and each.status == "fail"):
-        return Ruling(gate, convicted=True)
+        return Obstacle(gate, convicted=True)
     doubtful = None
     while failed := trial.pursue(gates, most):
         for gate in failed:
             if gate is trial.failures or gate in trial.own_gates:
-                return Ruling(gate, convicted=True)
-            ruling = _confirm(gate, trial, reference)
-            if ruling.convicted:
-                return ruling
-            doubtful = doubtful or ruling
+                return Obstacle(gate, convicted=True)
+            obstacle = _confirm(gate, trial, reference)
+            if obstacle.convicted:
+                return obstacle
+            doubtful = doubtful or obstacle
     # A gate can also have failed while another was being confirmed.
     unpassed = [gate for gate in gates if gate.status != "pass"]
     if doubtful or not unpassed:
         return doubtful
-    return Ruling(max(unpassed, key=lambda gate: gate.high / gate.bound))
+    return Obstacle(max(unpassed, key=lambda gate: gate.high / gate.bound))

@@ -20,7 +20,7 @@ from calibrant.findings.inflation import Inflation, percent
 from calibrant.findings.undeclared_structure import forgotten_unit, uneven_batches
 from calibrant.methods.batched import DeviceMethod
 from calibrant.methods.protocol import Draws, Method, Result
-from calibrant.referee.control import Ruling
+from calibrant.referee.control import Obstacle
 from calibrant.referee.observed import Observed
 from calibrant.referee.stream import Scenario
 from calibrant.referee.summary import curves
@@ -80,9 +80,9 @@ def _inflation(gate: Gate[Scenario], trial: Trial, method: Method, observed: Obs
     )
 
 
-def _inconclusive(ruling: Ruling, trial: Trial, method: str) -> Finding:
+def _inconclusive(obstacle: Obstacle, trial: Trial, method: str) -> Finding:
     """Nobody is convicted. A fault in the design is a likelier cause than one in the null."""
-    gate, reference, study = ruling.gate, ruling.reference, trial.stream.study
+    gate, reference, study = obstacle.gate, obstacle.reference, trial.stream.study
     words, follows_sheet = gate.loss.words, trial.stream.nulls.follows_sheet
     if follows_sheet and (finding := forgotten_unit(study)):
         return finding
@@ -108,13 +108,13 @@ def _by_own_terms(gate: Gate[Scenario], method: str) -> Finding:
     )
 
 
-def diagnose(ruling: Ruling, trial: Trial, method: Method, observed: Observed) -> Finding:
-    gate, name = ruling.gate, method.identity.name
-    if gate is trial.failures and ruling.convicted:
+def diagnose(obstacle: Obstacle, trial: Trial, method: Method, observed: Observed) -> Finding:
+    gate, name = obstacle.gate, method.identity.name
+    if gate is trial.failures and obstacle.convicted:
         failed = round(gate.estimate * gate.replicates)
         return method_fails.on_draws(name, failed, gate.replicates, trial.error)
-    if not ruling.convicted:
-        return _inconclusive(ruling, trial, name)
+    if not obstacle.convicted:
+        return _inconclusive(obstacle, trial, name)
     if gate is trial.control:
         return blind_to_signal.explain(name, trial.stream.study.design.test, gate.estimate)
     if gate in trial.own_gates or gate.scenario.signal == "own":

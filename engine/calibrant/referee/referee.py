@@ -18,7 +18,7 @@ from calibrant.methods.batched import DeviceMethod
 from calibrant.methods.protocol import Method, Runner
 from calibrant.nulls import family_of
 from calibrant.referee import summary
-from calibrant.referee.hearing import Hearing, Watcher, reference_of
+from calibrant.referee.assessment import Assessment, Watcher, reference_of
 from calibrant.referee.hypothesis import null_hypothesis
 from calibrant.referee.observed import Observed, observe
 from calibrant.referee.own import NOTHING, Own
@@ -93,9 +93,9 @@ class Referee:
             except Exception as error:
                 self._batch = devices.halved(self._batch, error)
 
-    def _hear(
+    def _assess(
         self, method: Method, watcher: Watcher | None, evidence: Path | None
-    ) -> tuple[Hearing, list[Finding]]:
+    ) -> tuple[Assessment, list[Finding]]:
         """Compiling is most of a first check, so the stages compile side by side."""
         with jax.default_device(self.device), ExitStack() as stack:
             runner = stack.enter_context(method.prepare(self.study, self.settings.level))
@@ -104,29 +104,29 @@ class Referee:
             observed = self._observe(runner)
             wait([drawn])  # whatever stopped it is met again, and dealt with, by the stream
             self.stream.driver.batch = min(self.stream.driver.batch, self._batch)
-            hearing = Hearing(self.stream, method, watcher, evidence, stack)
-            return hearing, hearing.findings(runner, observed)
+            assessment = Assessment(self.stream, method, watcher, evidence, stack)
+            return assessment, assessment.findings(runner, observed)
 
     def judge(
         self, method: Method, watcher: Watcher | None = None, evidence: Path | None = None
     ) -> Verdict:
         """`evidence` is a folder in which outcomes are saved, and from which they are resumed."""
-        start, hearing = time.perf_counter(), None
+        start, assessment = time.perf_counter(), None
         if not (findings := audit.doubts(self.study)):
-            hearing, findings = self._hear(method, watcher, evidence)
+            assessment, findings = self._assess(method, watcher, evidence)
         findings += audit.notes(self.study)
-        trial, observed = (hearing.trial, hearing.observed) if hearing else (None, None)
-        study = hearing.stream.study if hearing else self.study
+        trial, observed = (assessment.trial, assessment.observed) if assessment else (None, None)
+        study = assessment.stream.study if assessment else self.study
         decision, reason = _decide(findings, trial, method)
         return Verdict(
             verdict=decision,
             reason=reason,
             discoveries=observed.discoveries if observed else None,
-            replicates=sum(hearing.runs.values()) if hearing else 0,
+            replicates=sum(assessment.runs.values()) if assessment else 0,
             checks=trial.checks() if trial else (),
             findings=tuple(findings),
-            curves=hearing.curves if hearing else (),
-            reference=hearing.reference_curves if hearing else (),
+            curves=assessment.curves if assessment else (),
+            reference=assessment.reference_curves if assessment else (),
             nulls=tuple(trial.stream.describe(trial.planting)) if trial else (),
             assumptions=summary.assumptions(study, trial is not None),
             study=summary.summarise(study),
@@ -137,5 +137,5 @@ class Referee:
             seconds=time.perf_counter() - start,
             results=observed.table if observed else None,
             outcomes=trial.first_operating if trial else {},
-            factor=hearing.factor if hearing else None,
+            factor=assessment.factor if assessment else None,
         )

@@ -7,7 +7,7 @@ from typing import Any
 from calibrant.evidence.rule import Rule
 from calibrant.methods.protocol import Method
 from calibrant.referee import rules
-from calibrant.referee.hearing import Watcher
+from calibrant.referee.assessment import Watcher
 from calibrant.referee.settings import Settings
 from calibrant.referee.twin import special_cased_rule
 from calibrant.study import Study

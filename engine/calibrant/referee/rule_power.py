@@ -18,7 +18,7 @@ from calibrant.methods.spread import classes_of
 from calibrant.nulls.score import places_of, real_logs
 from calibrant.nulls.sound import auc_margin
 from calibrant.numerics.types import Floats
-from calibrant.referee.hearing import critique
+from calibrant.referee.assessment import critique
 from calibrant.referee.rule_words import units_of_effect, unplantable
 from calibrant.study import Study
 from calibrant.study.pools import pools_of

@@ -15,7 +15,7 @@ from calibrant.findings.inflation import percent
 from calibrant.nulls.boundary import OPPOSITE, Boundary
 from calibrant.nulls.replace import LABELS_KEPT
 from calibrant.nulls.score import places_of
-from calibrant.referee.control import Ruling
+from calibrant.referee.control import Obstacle
 from calibrant.referee.stream import Scenario
 from calibrant.referee.trial import Trial
 from calibrant.study import Study
@@ -175,15 +175,15 @@ def _measured(gate: Gate[Scenario], trial: Trial, nulls: Boundary, name: str) ->
     return seen, _CURES[rule.estimand]
 
 
-def objection(ruling: Ruling, trial: Trial, nulls: Boundary, name: str) -> str:
-    gate = ruling.gate
+def objection(obstacle: Obstacle, trial: Trial, nulls: Boundary, name: str) -> str:
+    gate = obstacle.gate
     if gate is trial.failures:
         failed = round(gate.estimate * gate.replicates)
         return method_fails.on_draws(name, failed, gate.replicates, trial.error).message
     seen, cure = _measured(gate, trial, nulls, name)
-    if ruling.convicted:
+    if obstacle.convicted:
         return f"{seen} {cure}"
-    if ruling.reference:
+    if obstacle.reference:
         return (
             f"{seen} A sound analysis did not pass on the same draws either, so they cannot be "
             "trusted to judge this one."

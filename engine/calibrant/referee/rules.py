@@ -21,7 +21,7 @@ from calibrant.nulls.replace import LABELS_KEPT
 from calibrant.nulls.score import places_of
 from calibrant.nulls.sound import sound_analysis
 from calibrant.referee import control, rule_words, summary
-from calibrant.referee.hearing import Watcher, critique
+from calibrant.referee.assessment import Watcher, critique
 from calibrant.referee.settings import Settings
 from calibrant.referee.stream import Scenario, Stream, batch_size, real_draws
 from calibrant.referee.trial import Trial
@@ -109,15 +109,15 @@ class _Calibration:
         runner = Applied(self.stack.enter_context(analysis.prepare(study, level)), sound)
         return nulls, trial, Trial(stream, runner, planting, further=further)
 
-    def _blindness(self, trial: Trial, reference: Trial) -> control.Ruling | None:
+    def _blindness(self, trial: Trial, reference: Trial) -> control.Obstacle | None:
         """The positive control: one of its patterns must meet the rule."""
         self.stage, first = "Positive control", None
         most = self.settings.max_replicates or _CONTROL_BUDGET
         for gate in (gate for gate in trial.measured if gate.loss is MISSED):
-            ruling = control.rule([gate], trial, reference, most)
-            if ruling is None or ruling.gate is trial.failures:
-                return ruling
-            first = first or ruling
+            obstacle = control.first_obstacle([gate], trial, reference, most)
+            if obstacle is None or obstacle.gate is trial.failures:
+                return obstacle
+            first = first or obstacle
         return first
 
     def judge(self, study: Study) -> tuple[RuleStatus, str]:
@@ -131,13 +131,13 @@ class _Calibration:
             if rule.estimand != "effect" and gate.scenario.null == LABELS_KEPT and gate.loss is MET
         ]
         firm = [g for g in trial.gates if g.loss is not MISSED and g not in (*placed, *loose)]
-        ruling = self._blindness(trial, reference)
+        obstacle = self._blindness(trial, reference)
         self.stage = "Measuring how often the rule is met"
         for gates in (firm, loose):
-            ruling = ruling or control.rule(gates, trial, reference, budget)
-        if ruling:
-            guilty = ruling.convicted and ruling.gate not in loose
-            reason = rule_words.objection(ruling, trial, nulls, self.identity.name)
+            obstacle = obstacle or control.first_obstacle(gates, trial, reference, budget)
+        if obstacle:
+            guilty = obstacle.convicted and obstacle.gate not in loose
+            reason = rule_words.objection(obstacle, trial, nulls, self.identity.name)
             return "fail" if guilty else "undecided", reason
         trial.pursue(placed, budget)
         for gate in placed:

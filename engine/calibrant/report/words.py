@@ -94,7 +94,7 @@ def contrast(design: Design) -> str:
     if design.interaction and design.levels:
         return f"the interaction of {' and '.join(design.interaction)}, in {design.levels[1]}"
     if design.event:
-        return f"the hazard of {design.event} over {design.test}"
+        return f"survival, from the time {design.test} and the event {design.event}"
     within = f", where {' is '.join(design.within)}" if design.within else ""
     if design.contrast:
         return f"{design.test}: {', '.join(design.contrast)}, as one family{within}"

@@ -15,13 +15,13 @@ _BINS = 32
 _POOL = "\0pool"
 
 
-def pools_of(study: Study) -> Units:
+def pools_of(study: Study, formula: str | None = None) -> Units:
     """The study's units; or, if it is sparse and has none, random pools of like cells.
 
     Pools of independent cells are independent, so whatever holds for units holds for them. The
     cells of a pool share their label and block, and are close in each continuous adjustment.
     """
-    units, design = units_of(study), study.design
+    units, design = units_of(study, formula), study.design
     if study.sparse is None or design.unit:
         return units
     numbers = pd.DataFrame(encode(study.sheet, units.continuous))
@@ -37,4 +37,4 @@ def pools_of(study: Study) -> Units:
     pools = np.maximum(size * _POOLS // len(stratum), 4)
     pool = pd.Categorical(stratum * (_POOLS + 1) + place % pools)
     sheet = study.sheet.assign(**{_POOL: pool})
-    return units_of(replace(study, sheet=sheet, design=replace(design, unit=_POOL)))
+    return units_of(replace(study, sheet=sheet, design=replace(design, unit=_POOL)), formula)

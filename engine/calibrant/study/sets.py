@@ -95,7 +95,7 @@ def read_sets(
     sets = FeatureSets(pd.Index(list(lines)), testable, members)
     note = (
         f"Of the {len(lines):,} sets in {path.name}, {testable.sum():,} have {FEWEST} or more "
-        f"features that vary, and are tested. They have {sets.sizes.min():,} to "
-        f"{sets.sizes.max():,}, and {len(np.unique(members.indices)):,} in all."
+        f"features that vary, and are tested. They hold {len(np.unique(members.indices)):,} "
+        f"features in all, and the largest has {sets.sizes.max():,}."
     )
     return sets, [*notes, note]

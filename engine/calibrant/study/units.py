@@ -55,9 +55,10 @@ def _codes(*keys: object) -> NDArray[np.intp]:
     return np.asarray(pd.MultiIndex.from_arrays(keys).factorize()[0])
 
 
-def units_of(study: Study) -> Units:
+def units_of(study: Study, formula: str | None = None) -> Units:
+    """A method's `formula` takes the place of the design's adjustments among the covariates."""
     sheet, design = study.sheet, study.design
-    fixed = covariates(study)
+    fixed = covariates(study, formula)
     row = np.arange(len(sheet))
     strata = [np.asarray(study.compared, dtype=np.intp)]
     if design.unit:

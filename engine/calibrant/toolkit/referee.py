@@ -12,7 +12,7 @@ from calibrant.findings.finding import Remedy
 from calibrant.findings.inflation import sound_method
 from calibrant.methods.protocol import Method
 from calibrant.nulls import family_of
-from calibrant.referee.hearing import Watcher
+from calibrant.referee.assessment import Watcher
 from calibrant.referee.hypothesis import null_hypothesis
 from calibrant.referee.observed import observe
 from calibrant.referee.one_table import as_one_table, with_lists

@@ -29,7 +29,7 @@ INSTRUCTIONS = (
 )
 
 
-def _hear(gate: Gate, offer: Script | str) -> dict[str, Any]:
+def _assess(gate: Gate, offer: Script | str) -> dict[str, Any]:
     """One submission, from saving it to the page."""
     run = gate.runtime.run
     gate.require_attempt()
@@ -111,7 +111,7 @@ def server_for(gate: Gate) -> MCPServer:
         with lock:
             if trials and not trials[-1].done():
                 raise ToolError("The last submission is still running. Call `verdict`.")
-            trials.append(judge.submit(_hear, gate, offer))
+            trials.append(judge.submit(_assess, gate, offer))
         return dict(verdict())
 
     @server.tool()

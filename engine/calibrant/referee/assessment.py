@@ -1,4 +1,4 @@
-"""The order of business for one method: controls, gates, the cause, what draws cannot show."""
+"""The steps of judging one method: controls, gates, the cause, what draws cannot show."""
 
 import hashlib
 from collections.abc import Callable
@@ -24,7 +24,7 @@ from calibrant.findings.inflation import percent
 from calibrant.methods import built_in
 from calibrant.methods.protocol import Method, Runner
 from calibrant.referee import summary
-from calibrant.referee.control import Ruling, rule
+from calibrant.referee.control import Obstacle, first_obstacle
 from calibrant.referee.copies import Copies
 from calibrant.referee.diagnose import diagnose
 from calibrant.referee.inspection import Inspection
@@ -59,8 +59,8 @@ def _unpassed(trial: Trial) -> Gate[Scenario] | None:
 
 
 @dataclass
-class Hearing:
-    """One method before the referee, from its real result to its findings."""
+class Assessment:
+    """The judging of one method, from its real result to its findings."""
 
     stream: Stream
     method: Method
@@ -113,23 +113,25 @@ class Hearing:
             return None
         return f"its {gate.loss.words} is about {percent(gate.estimate)}, and does not pass."
 
-    def _measure(self, trial: Trial, reference: Trial) -> Ruling | None:
+    def _measure(self, trial: Trial, reference: Trial) -> Obstacle | None:
         """The positive control and the gates, and the curves for the report."""
         settings = self.stream.settings
-        ruling = rule([trial.control], trial, reference, settings.max_replicates or _CONTROL_BUDGET)
-        if ruling is None:
+        obstacle = first_obstacle(
+            [trial.control], trial, reference, settings.max_replicates or _CONTROL_BUDGET
+        )
+        if obstacle is None:
             self.stage = "Measuring error rates"
-            ruling = rule(trial.gates, trial, reference, settings.budget)
-        if ruling is None and trial.own_gates:
+            obstacle = first_obstacle(trial.gates, trial, reference, settings.budget)
+        if obstacle is None and trial.own_gates:
             most = max(settings.budget_for(gate.nominal, gate.bound) for gate in trial.own_gates)
-            ruling = rule(trial.own_gates, trial, reference, most)
+            obstacle = first_obstacle(trial.own_gates, trial, reference, most)
         for scenario in filter(trial.first.__contains__, trial.operating):
             seen = trial.first[scenario]
             reference.extend(scenario, len(seen))
             self.curves += (summary.curves(scenario, seen, settings),)
             same = reference.first[scenario][: len(seen)]
             self.reference_curves += (summary.curves(scenario, same, settings),)
-        return ruling
+        return obstacle
 
     def _hidden_factor(self, inspection: Inspection) -> Finding | None:
         finding, self.factor = inspection.hidden_factor() or (None, None)
@@ -158,11 +160,11 @@ class Hearing:
             return finding
         return self._correlated_features() or self._hidden_factor(inspection)
 
-    def _explain(self, ruling: Ruling, inspection: Inspection) -> list[Finding]:
+    def _explain(self, obstacle: Obstacle, inspection: Inspection) -> list[Finding]:
         """More replicates would be wasted on a list that a hidden factor carries."""
         assert self.trial and self.observed
         self._begin("Finding the cause")
-        finding = diagnose(ruling, self.trial, self.method, self.observed)
+        finding = diagnose(obstacle, self.trial, self.method, self.observed)
         inconclusive = finding.code in ("undecided", "untrusted-null")
         return [(inconclusive and self._hidden_factor(inspection)) or finding]
 
@@ -184,16 +186,16 @@ class Hearing:
 
     def _judge(self, trial: Trial, observed: Observed, inspection: Inspection) -> list[Finding]:
         settings, reference = self.stream.settings, self._reference(trial)
-        if ruling := self._measure(trial, reference):
-            return self._explain(ruling, inspection)
+        if obstacle := self._measure(trial, reference):
+            return self._explain(obstacle, inspection)
         if finding := self._beyond_draws(inspection):
             return [finding]
         self.stage = "Complete null"
         for scenario in trial.complete if settings.reports == "list" else ():
             trial.extend(scenario, min(max(10, trial.least), settings.budget))
         # No more is drawn after this, so whatever passes here passes in the verdict.
-        if ruling := rule(trial.required, trial, reference, settings.budget):
-            return self._explain(ruling, inspection)
+        if obstacle := first_obstacle(trial.required, trial, reference, settings.budget):
+            return self._explain(obstacle, inspection)
         return list(filter(None, self._notes(trial, observed)))
 
     def findings(self, runner: Runner, observed: Observed | str) -> list[Finding]:
