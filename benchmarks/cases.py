@@ -127,13 +127,15 @@ class Case(NamedTuple):
         return f"{self.study}: {self.resolved.identity.name} {self.formula or ''}".strip()
 
 
-PUBLIC = [
-    case
-    for study in ("pasilla", "airway", "yeast48, 3 v 3")
-    for case in (Case(study, "voom", "CERTIFY"), Case(study, "poisson", "REVISE", "inflated-error"))
-] + [Case("bladderbatch", "limma", "ESCALATE", "aliased-design")]
+def _of_counts(study: str) -> list[Case]:
+    return [Case(study, "voom", "CERTIFY"), Case(study, "poisson", "REVISE", "inflated-error")]
+
+
+PUBLIC = [*_of_counts("pasilla"), Case("bladderbatch", "limma", "ESCALATE", "aliased-design")]
 
 LARGER = [
+    *_of_counts("airway"),
+    *_of_counts("yeast48, 3 v 3"),
     Case("pig_airway_sc", "wilcoxon", "REVISE", "pseudoreplication"),
     Case("pig_airway_sc", "pseudobulk", "CERTIFY"),
     Case("pig_airway_sc, no unit", "wilcoxon", "ESCALATE", "no-unit"),

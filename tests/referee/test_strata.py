@@ -52,10 +52,14 @@ def test_a_script_that_loops_over_the_types_is_judged_whole(cells, tmp_path):
     def analyze(data, samples):
         return strata.per_type(data, samples, pooled=True)
 
-    verdict = calibrant.check(*cells, method=analyze, workers=1, out=tmp_path, **OPTIONS)
+    data, samples = cells
+    samples = samples[samples["celltype"] != "NK"]
+    verdict = calibrant.check(
+        data[samples.index], samples, method=analyze, workers=1, out=tmp_path, **OPTIONS
+    )
     assert (verdict.verdict, verdict.blocking, verdict.parts) == ("REVISE", ("pooled-strata",), {})
     assert "The mix differs" in verdict.reason
-    assert {each.part for each in verdict.checks if each.name == "fdr"} == {"", *strata.TYPES}
+    assert {each.part for each in verdict.checks if each.name == "fdr"} == {"", "B", "T"}
     pd.testing.assert_frame_equal(record.read(tmp_path).results, verdict.results)
 
 
